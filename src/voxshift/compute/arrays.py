@@ -1,0 +1,119 @@
+"""The array layer, and the only module that knows whether NumPy or PyTorch does the work.
+
+Models and data rest on the host as NumPy arrays. A kernel takes them with `put`, computes through the array API
+namespace that `namespace` returns, and hands its result back with `get`.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any  # on the current device
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+_Owner = TypeVar("_Owner")
+_Value = TypeVar("_Value")
+
+_torch_device: ContextVar[str | None] = ContextVar("torch_device", default=None)
+
+# exp(-50) is negligible beside the winner's exp(0), and keeps denormals, which are slow, out of the products.
+_LOWEST_LOG_RATIO = -50.0
+
+
+@contextmanager
+def on_torch(device: str) -> Iterator[None]:
+    """Run the kernels of this block through PyTorch, on one of its devices."""
+    token = _torch_device.set(device)
+    try:
+        yield
+    finally:
+        _torch_device.reset(token)
+
+
+def put(array: NDArray[Any]) -> Array:
+    """A host array on the current device."""
+    device = _torch_device.get()
+    if device is None:
+        return array
+    import torch
+
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
+
+
+def get(array: Array) -> NDArray[Any]:
+    """A device array on the host."""
+    return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.cpu())
+
+
+def namespace(array: Array) -> Any:
+    """The array API functions for this array."""
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def per_device(prepare: Callable[[_Owner], _Value]) -> Callable[[_Owner], _Value]:
+    """Cache a frozen model's prepared parameters, once for each device that it runs on."""
+
+    @wraps(prepare)
+    def cached(owner: _Owner) -> _Value:
+        store: dict[str, _Value] = vars(owner)
+        key = f"{prepare.__name__}@{_torch_device.get()}"
+        if key not in store:
+            store[key] = prepare(owner)
+        return store[key]
+
+    return cached
+
+
+def exponentiate_columns(logs: Array) -> tuple[Array, Array]:
+    """Overwrite `logs` (K, N) by exp(logs - column maximum). Returns the columns' sums and log-sum-exps."""
+    xp = namespace(logs)
+    peak = xp.max(logs, axis=0)
+    logs -= peak
+    if xp is np:
+        np.exp(np.maximum(logs, _LOWEST_LOG_RATIO, out=logs), out=logs)
+    else:
+        logs.clamp_(min=_LOWEST_LOG_RATIO).exp_()
+    sums = xp.sum(logs, axis=0)
+    return sums, peak + xp.log(sums)
+
+
+def largest(values: Array, count: int) -> Array:
+    """The `count` largest values of each row, in no particular order."""
+    if namespace(values) is np:
+        return np.partition(values, -count, axis=-1)[..., -count:]
+    return values.topk(count, dim=-1, sorted=False).values
+
+
+def group_sums(rows: Floats, groups: Integers, count: int) -> Floats:
+    """The sum of the rows in each group 0..count-1, on the host."""
+    sums = np.zeros((count, *rows.shape[1:]), rows.dtype)
+    order = np.argsort(groups, kind="stable")
+    present, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    for size in np.unique(sizes):  # groups of one size make a regular array, which sums at memory speed
+        alike = sizes == size
+        sums[present[alike]] = rows[order[starts[alike, None] + np.arange(size)]].sum(axis=1)
+    return sums
+
+
+def runs(values: NDArray[Any], offset: int = 0) -> list[slice]:
+    """Slices over each run of equal values, shifted by `offset`."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return [slice(offset + start, offset + stop) for start, stop in pairwise(edges)]
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Slices that cover range(length), each of at most `size` items."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

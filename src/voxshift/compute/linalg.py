@@ -1,0 +1,43 @@
+"""Functions of covariance matrices. These are small and fitted once, so they stay on the host in float64."""
+
+import numpy as np
+
+from voxshift.compute.arrays import Floats
+
+_RELATIVE_FLOOR = 1e-12
+
+
+def eigen(matrix: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues, largest first, and eigenvectors (columns) of a symmetric matrix."""
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1], vectors[:, ::-1]
+
+
+def rebuild(values: Floats, vectors: Floats) -> Floats:
+    """vectors diag(values) vectors'."""
+    return (vectors * values) @ vectors.T
+
+
+def power(covariance: Floats, exponent: float) -> Floats:
+    """The symmetric power. Eigenvalues at rounding level are floored, so negative powers stay finite."""
+    values, vectors = eigen(covariance)
+    return rebuild(np.maximum(values, _RELATIVE_FLOOR * values[0]) ** exponent, vectors)
+
+
+def diagonalise(matrix: Floats, reference: Floats) -> tuple[Floats, Floats]:
+    """Ratios e, largest first, and a basis V with V' reference V = I and V' matrix V = diag(e)."""
+    whitener = np.linalg.inv(np.linalg.cholesky(reference))
+    ratios, rotation = eigen(whitener @ matrix @ whitener.T)
+    return ratios, whitener.T @ rotation
+
+
+def excess(matrix: Floats, reference: Floats) -> Floats:
+    """The variance that `matrix` has beyond `reference`. Their joint upper bound is reference + excess."""
+    ratios, basis = diagonalise(matrix, reference)
+    return rebuild(np.maximum(ratios - 1, 0), reference @ basis)
+
+
+def complement(directions: Floats) -> Floats:
+    """An orthonormal basis (D, D - rank) of what is orthogonal to the columns of `directions`."""
+    basis, singular, _ = np.linalg.svd(directions)
+    return basis[:, np.count_nonzero(singular > 1e-8 * singular.max(initial=0)) :]

@@ -1,0 +1,31 @@
+"""Progress of long work. Numeric code announces it here; whoever calls decides whether and how to show it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+Advance = Callable[[], None]
+Display = Callable[[str, int], AbstractContextManager[Advance]]
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def shown_by(display: Display | None) -> Iterator[None]:
+    """Send the progress of this block to `display(label, total)`, or nowhere."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
+def tracking(label: str, total: int) -> Iterator[Advance]:
+    """Announce work of `total` steps, and give the function to call after each. Unlabelled work is not shown."""
+    display = _display.get()
+    if display is None or not label:
+        yield lambda: None
+    else:
+        with display(label, total) as advance:
+            yield advance

@@ -1,0 +1,130 @@
+"""Trial lists, keys and scores. Ids are stored once, so a trial costs a few bytes."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from voxshift.compute.arrays import Floats, Integers, Mask
+from voxshift.data.labels import Strings, encode, strings
+from voxshift.errors import VoxshiftError, listing
+
+_log = logging.getLogger(__name__)
+
+Enrolment: TypeAlias = Mapping[str, Sequence[str]]  # a model's name, and the recordings that enrol it
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A long column of few distinct strings: row i holds names[codes[i]]."""
+
+    names: Strings
+    codes: Integers
+
+    @classmethod
+    def of(cls, values: Iterable[Any]) -> "Coded":
+        codes, names = encode((value,) for value in strings(values))
+        return cls(strings(name for (name,) in names), codes)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.names[self.codes[rows]]
+
+    def codes_in(self, other: "Coded") -> Integers:
+        """Each row's code in another column, or -1 if its name is not there."""
+        index = {name: code for code, name in enumerate(other.names)}
+        return np.array([index.get(name, -1) for name in self.names], dtype=np.int32)[self.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Pairs of an enrolled model and a test recording. With `target` they are a key."""
+
+    enrol: Coded
+    test: Coded
+    target: Mask | None = None
+    conditions: Mapping[str, Coded] = field(default_factory=dict)  # the list's further columns
+    source: str = "the trials"  # for messages
+
+    def __len__(self) -> int:
+        return len(self.enrol.codes)
+
+    @classmethod
+    def of(cls, enrol: Iterable[Any], test: Iterable[Any], target: Iterable[bool] | None = None) -> "Trials":
+        """Trials from equally long columns of enrolment ids, test ids and, for a key, truth values."""
+        key = None if target is None else as_key(list(target))
+        trials = cls(Coded.of(enrol), Coded.of(test), key)
+        if not len(trials) or len({len(trials), len(trials.test.codes), len(trials if key is None else key)}) > 1:
+            raise VoxshiftError("the columns of a trial list must have the same length, above zero")
+        return trials
+
+    def named(self, rows: Integers) -> str:
+        """Some trials, for a message."""
+        shown = [f"'{self.enrol[row]} {self.test[row]}'" for row in rows[:5]]
+        return listing(shown) + (f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else "")
+
+    def pair_codes(self, within: "Trials") -> Integers:
+        """One integer a trial that identifies its pair among the ids of `within`, or -1 if an id is not there."""
+        enrol, test = self.enrol.codes_in(within.enrol), self.test.codes_in(within.test)
+        kind = np.int32 if len(within.enrol.names) * len(within.test.names) < 2**31 else np.int64
+        codes: Integers = enrol.astype(kind, copy=False)
+        absent = (enrol < 0) | (test < 0)
+        codes *= len(within.test.names)
+        codes += test
+        codes[absent] = -1
+        return codes
+
+
+def as_key(target: Any) -> Mask:
+    """Truth values as an array. Words are refused, since every word is true."""
+    array = np.asarray(target)
+    if array.dtype != bool and (array.dtype.kind not in "iuf" or not np.isin(array, (0, 1)).all()):
+        raise VoxshiftError("targets must be True and False, or 1 and 0")
+    return array.astype(bool, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A score for each trial."""
+
+    trials: Trials
+    values: Floats
+
+    def __post_init__(self) -> None:
+        if len(self.values) != len(self.trials):
+            raise VoxshiftError(f"{len(self.values):,} scores for {len(self.trials):,} trials")
+        if len(undefined := np.flatnonzero(np.isnan(self.values))):
+            raise VoxshiftError(f"{self.trials.source}: the score is NaN for {self.trials.named(undefined)}")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def on(self, trials: Trials) -> "Scores":
+        """The scores of these trials, joined by id and in their order."""
+        wanted, own = trials.pair_codes(trials), self.trials.pair_codes(trials)
+        if _repeats(wanted, trials.target, trials, "labels"):
+            _log.warning("%s lists some trials more than once; each line counts", trials.source)
+        _repeats(own, self.values, self.trials, "scores")
+        if np.array_equal(wanted, own):
+            return Scores(trials, self.values)
+        order = np.argsort(own)
+        rows = order[np.searchsorted(own, wanted, sorter=order).clip(max=len(own) - 1)]
+        if len(missing := np.flatnonzero(own[rows] != wanted)):
+            raise VoxshiftError(f"{self.trials.source} has no score for {trials.named(missing)} of {trials.source}")
+        if len(own) > len(wanted):
+            _log.info("%s: using the %d of its %d scores that are listed", self.trials.source, len(wanted), len(own))
+        return Scores(trials, self.values[rows])
+
+
+def _repeats(codes: Integers, values: Floats | Mask | None, trials: Trials, what: str) -> bool:
+    """Whether any pair is listed twice. It is an error if its values differ."""
+    ordered = np.sort(codes)
+    repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0)]
+    if len(repeated) and values is not None:
+        rows = np.flatnonzero(np.isin(codes, repeated))
+        rows = rows[np.argsort(codes[rows], kind="stable")]
+        differs = (codes[rows[1:]] == codes[rows[:-1]]) & (values[rows[1:]] != values[rows[:-1]])
+        if differs.any():
+            raise VoxshiftError(f"{trials.source} gives different {what} to {trials.named(rows[1:][differs])}")
+    return bool(len(repeated))

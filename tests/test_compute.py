@@ -1,0 +1,60 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import covariance
+from hypothesis import given
+from hypothesis import strategies as st
+
+from voxshift.compute import batched, linalg
+from voxshift.compute.arrays import group_sums
+from voxshift.compute.parallel import each, using_jobs
+
+
+@given(st.integers(1, 70))
+def test_packed_algebra_matches_numpy(size):
+    rng = np.random.default_rng(size)
+    matrices, right = np.array([covariance(size, rng) for _ in range(3)]), rng.normal(size=(3, 2, size))
+    inverses, packed = np.linalg.inv(matrices), batched.pack(matrices)
+    np.testing.assert_allclose(batched.unpack(packed, size), matrices, atol=1e-12)
+    np.testing.assert_allclose(batched.solve(packed.copy(), right), right @ inverses, atol=1e-9)
+    means, logdet = batched.gaussian_moments(packed, right[:, 0])
+    np.testing.assert_allclose(means, (right @ inverses)[:, 0], atol=1e-9)
+    np.testing.assert_allclose(batched.unpack(packed, size), inverses + means[:, None] * means[:, :, None], atol=1e-9)
+    assert logdet == pytest.approx(np.linalg.slogdet(matrices)[1].sum())
+
+
+def test_float32_is_enough_for_the_precisions_of_long_recordings(rng):
+    rotation = np.linalg.qr(rng.normal(size=(200, 200)))[0]
+    precision = ((rotation * (1 + 1e4 / np.arange(1, 201) ** 1.5)) @ rotation.T)[None]
+    factors = rng.normal(size=(1, 1, 200))
+    solved = batched.solve(batched.pack(precision).astype(np.float32), factors @ precision)
+    assert np.abs(solved - factors).max() < 0.01
+
+
+def test_excess_makes_a_symmetric_upper_bound(rng):
+    first, second = covariance(6, rng), covariance(6, rng)
+    bound = second + linalg.excess(first, second)
+    np.testing.assert_allclose(bound, first + linalg.excess(second, first), atol=1e-10)
+    assert min(np.linalg.eigvalsh(bound - first).min(), np.linalg.eigvalsh(bound - second).min()) > -1e-10
+
+
+@given(st.lists(st.integers(0, 5), max_size=30))
+def test_group_sums(groups):
+    groups = np.array(groups, dtype=int)
+    rows, expected = np.arange(2.0 * len(groups)).reshape(-1, 2), np.zeros((6, 2))
+    np.add.at(expected, groups, rows)
+    np.testing.assert_array_equal(group_sums(rows, groups, 6), expected)
+
+
+def test_each_keeps_order_and_passes_errors_on():
+    with using_jobs(3):
+        assert list(each(lambda n: n * n, range(40))) == [n * n for n in range(40)]
+        with pytest.raises(ZeroDivisionError):
+            list(each(lambda n: 1 / (n - 17), range(40)))
+
+
+def test_help_loads_no_numeric_library():
+    code = "import sys; from voxshift.cli import main; main(['train', '--help']); assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
