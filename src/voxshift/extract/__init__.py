@@ -1,0 +1,1 @@
+"""From statistics to one vector a recording."""

@@ -1,0 +1,121 @@
+"""Factor analysis of Baum-Welch statistics (Kenny, Boulianne and Dumouchel, 2005).
+
+In the UBM's whitened coordinates, a recording moves the mean of Gaussian c by T_c y, with y ~ N(0, I). Given counts
+n_c and offsets f_c, the posterior of y has
+
+    precision P = I + sum_c n_c T_c' T_c,    mean P^-1 b,    b = sum_c T_c' f_c,
+
+and the recording's log-likelihood, relative to the UBM's, is (b' P^-1 b - log det P) / 2. All precisions of a batch
+are one product of the counts with the packed triangles of the T_c' T_c.
+
+The M-step solves T_c (sum n_c E[yy']) = sum f_c E[y]'. Minimum divergence then absorbs the mean of E[yy'] into T,
+which restores the standard prior and speeds convergence. The UBM's means and variances stay as they are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxshift.compute import batched
+from voxshift.compute.arrays import Array, Floats, blocks, get, namespace, per_device, put
+from voxshift.compute.em import Sums, add
+from voxshift.compute.linalg import eigen, power
+from voxshift.compute.parallel import each
+from voxshift.data import Stats
+
+_BATCH_VALUES = 1 << 21  # entries of the R x R matrices that are factorised together
+_START_PASSES = 3
+_START_RELEVANCE = 4.0
+
+
+@dataclass
+class FactorSums(Sums):
+    recordings: float
+    spread: Floats  # (R(R+1)/2,) sum of E[yy'], packed
+    weighted: Floats  # (C, R(R+1)/2) sum of n_c E[yy'], packed
+    cross: Floats  # (C F, R) sum of f E[y]'
+
+
+@dataclass(frozen=True, eq=False)
+class FactorModel:
+    loadings: Floats  # (C, F, R) float32
+
+    @property
+    def rank(self) -> int:
+        return int(self.loadings.shape[2])
+
+    def _batches(self, count: int) -> list[slice]:
+        return blocks(count, max(_BATCH_VALUES // self.rank**2, 8))
+
+    @per_device
+    def _prepared(self) -> tuple[Array, Array]:
+        """The loadings as (C F, R), and the packed T_c' T_c followed by the packed identity (C + 1, R(R+1)/2)."""
+        loadings = put(self.loadings)
+        grams = put(np.empty((len(self.loadings) + 1, self.rank * (self.rank + 1) // 2), np.float32))
+        for rows in self._batches(len(self.loadings)):
+            grams[rows] = batched.pack(put(self.loadings[rows].mT.copy()) @ loadings[rows])
+        grams[-1:] = batched.pack(put(np.eye(self.rank, dtype=np.float32)[None]))
+        return namespace(loadings).reshape(loadings, (-1, self.rank)), grams
+
+    def _natural(self, stats: Stats) -> tuple[Array, Array, Array, Array]:
+        """On the device: counts with a column of ones, offsets (N, C F), packed precisions, and b."""
+        loadings, grams = self._prepared()
+        counts = put(np.column_stack([stats.counts, np.ones(len(stats), np.float32)]))
+        offsets = put(stats.offsets.reshape(len(stats), -1))
+        return counts, offsets, counts @ grams, offsets @ loadings
+
+    def factors(self, stats: Stats) -> Floats:
+        """The posterior means (N, R)."""
+        _, _, precisions, linear = self._natural(stats)
+        return get(batched.solve(precisions, linear[:, None])[:, 0])
+
+    def statistics(self, stats: Stats) -> FactorSums:
+        counts, offsets, packed, linear = self._natural(stats)
+        means, logdet = batched.gaussian_moments(packed, linear)
+        weighted, log_likelihood = get(counts.T @ packed), (float((means * linear).sum()) - logdet) / 2
+        return FactorSums(
+            log_likelihood, float(stats.counts.sum()), len(stats), weighted[-1], weighted[:-1], get(offsets.T @ means)
+        )
+
+    def update(self, total: FactorSums) -> "FactorModel":
+        spread = total.spread[None] / total.recordings
+        restore = put(np.linalg.cholesky(batched.unpack(spread, self.rank)[0]).astype(np.float32))
+        cross = total.cross.reshape(self.loadings.shape)
+
+        def solved(rows: slice) -> Floats:
+            moments = total.weighted[rows].astype(np.float32)
+            moments += 1e-3 * spread  # keeps a Gaussian that saw no frames solvable
+            return get(batched.solve(put(moments), put(cross[rows].astype(np.float32))) @ restore)
+
+        return FactorModel(np.concatenate(list(each(solved, self._batches(len(cross))))))
+
+
+@dataclass
+class _Projection(Sums):
+    image: Floats
+
+
+def principal_start(shards: Sequence[Stats], rank: int, rng: np.random.Generator) -> FactorModel:
+    """Loadings along the principal axes of the recordings' supervectors, found by subspace iteration.
+
+    A pass costs a fraction of an EM iteration, and EM from here needs about half as many as from a random start.
+    Supervectors are f_c / sqrt(n_c + r): their noise is then about equal in every coordinate.
+    """
+    _, gaussians, dimension = shards[0].offsets.shape
+    basis = rng.standard_normal((gaussians * dimension, rank), np.float32)
+    counts = np.concatenate(list(each(lambda stats: stats.counts, shards)))
+
+    def project(stats: Stats) -> _Projection:
+        scales = put((stats.counts + _START_RELEVANCE) ** -0.5)
+        vectors = namespace(scales).reshape(put(stats.offsets) * scales[:, :, None], (len(stats), -1))
+        return _Projection(0, len(stats), get(vectors.T @ (vectors @ put(basis))))
+
+    for _ in range(_START_PASSES):
+        image = add(each(project, shards)).image / len(counts)
+        gram = image.T @ image
+        basis = (image @ power(gram, -0.5)).astype(np.float32)
+    squares, rotation = eigen(gram)
+    deviations = np.maximum(squares, 1e-8 * squares[0]) ** 0.25
+    loadings = (basis @ (rotation * deviations)).reshape(gaussians, dimension, rank)
+    return FactorModel((loadings / np.sqrt(counts.mean(axis=0) + _START_RELEVANCE)[:, None, None]).astype(np.float32))

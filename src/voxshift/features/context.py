@@ -1,0 +1,104 @@
+"""Operations along time on the frames of several recordings. None of them looks across a recording's ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxshift.compute.arrays import Array, Integers, blocks, namespace, put
+
+_VARIANCE_FLOOR = 1e-10
+_WARP_BLOCK = 8192
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """For each frame of a batch: the recording that owns it, and that recording's first and last-plus-one frame."""
+
+    lengths: Integers
+    owner: Integers
+    first: Integers
+    end: Integers
+
+    @classmethod
+    def of(cls, lengths: Integers) -> "Timeline":
+        owner, ends = np.repeat(np.arange(len(lengths)), lengths), np.cumsum(lengths)
+        return cls(lengths, owner, (ends - lengths)[owner], ends[owner])
+
+    def spaced(self, gap: int) -> tuple[Integers, Integers]:
+        """With `gap` slots on both sides of each recording: each slot's nearest frame, and each frame's slot."""
+        frames = np.arange(len(self.owner))
+        copies = 1 + gap * (frames == self.first) + gap * (frames == self.end - 1)
+        return np.repeat(frames, copies), frames + gap * (2 * np.cumsum(frames == self.first) - 1)
+
+
+def with_deltas(statics: Array, timeline: Timeline, order: int, window: int) -> Array:
+    """Append regression slopes over +-window frames, and slopes of slopes. End frames repeat, as in Kaldi."""
+    xp = namespace(statics)
+    nearest, slots = timeline.spaced(order * window)
+    level, parts = xp.take(statics, put(nearest), axis=0), [statics]
+    norm = 2 * sum(step * step for step in range(1, window + 1))
+    for depth in range(1, order + 1):
+        size = level.shape[0] - 2 * window
+        slope = xp.zeros_like(level[:size])
+        for step in range(1, window + 1):
+            difference = level[window + step :][:size] - level[window - step :][:size]
+            difference *= step / norm
+            slope += difference
+        level = slope
+        parts.append(xp.take(level, put(slots - depth * window), axis=0))
+    return xp.concat(parts, axis=1)
+
+
+def sliding_normalise(frames: Array, timeline: Timeline, chosen: Integers, width: int, *, variance: bool) -> Array:
+    """The chosen frames, less the mean of a centred window, which shifts inward at a recording's ends (Kaldi's)."""
+    xp = namespace(frames)
+    first, end = timeline.first[chosen], timeline.end[chosen]
+    start = np.maximum(np.minimum(chosen - width // 2, end - width), first)
+    stop = np.minimum(start + width, end)
+    changes = np.diff(start, prepend=-1) != 0  # short recordings and the ends of long ones share a window
+    window, start, stop = put(np.cumsum(changes) - 1), start[changes], stop[changes]
+
+    def window_means(values: Array) -> Array:
+        running = xp.cumulative_sum(values, axis=0, dtype=xp.float64, include_initial=True)
+        sums = xp.take(running, put(stop), axis=0)
+        sums -= xp.take(running, put(start), axis=0)
+        sums *= put(1 / (stop - start)[:, None])
+        return sums
+
+    def spread(values: Array) -> Array:
+        return xp.take(xp.astype(values, xp.float32), window, axis=0)
+
+    means = window_means(frames)
+    result = xp.take(frames, put(chosen), axis=0)
+    result -= spread(means)
+    if variance:
+        variances = window_means(xp.astype(frames, xp.float64) ** 2) - means**2
+        result *= spread(xp.clip(variances, _VARIANCE_FLOOR, None) ** -0.5)
+    return result
+
+
+def warp(frames: Array, timeline: Timeline, width: int) -> Array:
+    """Feature warping (Pelecanos and Sridharan, 2001): each value becomes the normal quantile of its rank.
+
+    The rank is among the frames within width // 2 on either side, of which there are fewer at a recording's ends.
+    """
+    from scipy.special import ndtri
+
+    xp, reach = namespace(frames), min(width // 2, int(timeline.lengths.max()))
+    time = np.arange(len(timeline.owner))
+    sizes = np.minimum(time + reach + 1, timeline.end) - np.maximum(time - reach, timeline.first)
+    slots = time + reach * (timeline.owner + 1)
+    padded = put(np.full((slots[-1] + reach + 1, frames.shape[1]), np.inf, np.float32))
+    padded[put(slots)] = frames
+    ranks = put(np.zeros(padded.shape, np.int32))
+    for rows in blocks(padded.shape[0] - 2 * reach, _WARP_BLOCK):
+        centre = padded[rows.start + reach : rows.stop + reach]
+        for shifts in blocks(2 * reach + 1, 127):  # counting in bytes is several times faster
+            below = xp.zeros_like(centre, dtype=xp.int8)
+            for shift in range(shifts.start, shifts.stop):
+                below += padded[rows.start + shift : rows.stop + shift] < centre
+            ranks[rows.start + reach : rows.stop + reach] += below
+
+    distinct, which = np.unique(sizes, return_inverse=True)
+    quantiles = np.concatenate([ndtri((np.arange(size) + 0.5) / size) for size in distinct]).astype(np.float32)
+    return put(quantiles)[xp.take(ranks, put(slots), axis=0) + put((np.cumsum(distinct) - distinct)[which, None])]

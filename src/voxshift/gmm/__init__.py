@@ -1,0 +1,1 @@
+"""Gaussian mixtures: the universal background model and the statistics that it collects."""
