@@ -1,0 +1,1 @@
+"""Scorers, score normalisation, and their use on trial lists."""
