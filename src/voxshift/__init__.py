@@ -1,0 +1,51 @@
+"""Speaker verification that survives a change of domain.
+
+model = voxshift.train("train.tsv", adapt="calls.tsv")
+scores = voxshift.score(model, "eval.tsv", "trials")
+print(voxshift.evaluate(scores).eer_percent)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from voxshift.api.evaluation import evaluate as evaluate
+    from voxshift.api.inspection import inspect as inspect
+    from voxshift.api.scoring import embed as embed
+    from voxshift.api.scoring import score as score
+    from voxshift.api.training import adapt as adapt
+    from voxshift.api.training import train as train
+    from voxshift.data import Embeddings as Embeddings
+    from voxshift.data import Scores as Scores
+    from voxshift.data import Segments as Segments
+    from voxshift.data import Trials as Trials
+    from voxshift.demonstration import demo as demo
+    from voxshift.errors import VoxshiftError as VoxshiftError
+    from voxshift.metrics import Cost as Cost
+    from voxshift.metrics import Metrics as Metrics
+    from voxshift.system.system import System as System
+
+# Each name loads its module on first use, so that `--help` and short commands start fast.
+_MODULES = {
+    "api.evaluation": ("evaluate",),
+    "api.inspection": ("inspect",),
+    "api.scoring": ("embed", "score"),
+    "api.training": ("adapt", "train"),
+    "data": ("Embeddings", "Scores", "Segments", "Trials"),
+    "demonstration": ("demo",),
+    "errors": ("VoxshiftError",),
+    "metrics": ("Cost", "Metrics"),
+    "system.system": ("System",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'voxshift' has no attribute '{name}'")
+        return getattr(import_module(f"voxshift.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

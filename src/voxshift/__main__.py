@@ -1,0 +1,3 @@
+from voxshift.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Simulated audio: channels to put speech through, and synthetic voices."""

@@ -1,0 +1,36 @@
+"""Enrolment maps: which recordings make up each model."""
+
+import csv
+
+from voxshift.data import Enrolment
+from voxshift.errors import VoxshiftError, refuse
+from voxshift.io import cells
+from voxshift.io.files import PathLike, open_text
+
+_MODEL_HEADERS = ("model", "modelid", "model_id", "speaker", "enrol", "enroll")
+_RECORDING_HEADERS = ("id", "ids", "segment", "segmentid", "segment_id", "recording", "recordings", "utt", "path")
+
+
+def read_enrolment(path: PathLike) -> Enrolment:
+    """Lines of `model id id ...`, as in Kaldi's spk2utt. A model may take several lines."""
+    with open_text(path) as file:
+        lines = file.readlines()
+    try:
+        readings = [list(cells.rows(lines, separator)) for separator in cells.SEPARATORS]
+    except csv.Error as error:
+        raise VoxshiftError(f"{path} is not a text table: {error}") from error
+    rows = max(readings, key=lambda reading: sum(len(row) > 1 for _, row in reading))
+    for index, (_, row) in enumerate(rows[: cells.HEAD_LINES]):
+        names = [cells.column_name(cell) for cell in row]
+        if len(row) > 1 and names[0] in _MODEL_HEADERS and names[1] in _RECORDING_HEADERS:
+            rows = [(line, own[:2] if "side" in names else own) for line, own in rows[index + 1 :]]
+            break
+    if not rows:
+        raise VoxshiftError(f"{path} enrols no model")
+    refuse(
+        f"{path}, line {line}: expected a model and its recordings" for line, row in rows if len(row) < 2 or not row[0]
+    )
+    models: dict[str, dict[str, None]] = {}
+    for _, (model, *recordings) in rows:
+        models.setdefault(model, {}).update(dict.fromkeys(filter(None, recordings)))
+    return {model: list(recordings) for model, recordings in models.items()}

@@ -1,0 +1,1 @@
+"""A trained system: its front end, its back ends, and its file."""

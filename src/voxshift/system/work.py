@@ -1,0 +1,79 @@
+"""The work folder, which holds intermediate results so that memory stays small and a rerun can resume."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from voxshift.errors import VoxshiftError
+from voxshift.io.files import PathLike, atomic
+from voxshift.system.codec import flatten, restore
+
+_Value = TypeVar("_Value")
+_SUFFIX = ".voxwork"
+
+
+class Work:
+    """Results by key, in a folder or else in memory. A key is a fingerprint of everything behind its result."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+        self._memory: dict[str, Any] = {}
+
+    @classmethod
+    def at(cls, folder: PathLike | None) -> "Work":
+        if folder is None:
+            return cls()
+        try:
+            Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)  # features are biometric
+        except OSError as error:
+            raise VoxshiftError(f"cannot make the work folder {folder}: {error.strerror}") from error
+        return cls(Path(folder))
+
+    def cached(self, key: str, make: Callable[[], _Value], *, keep: bool = True) -> _Value:
+        """The stored result, or else a new one, which is stored if `keep`."""
+        value: _Value | None = self._load(key)
+        if value is None:
+            value = make()
+            if keep:
+                self._save(key, value)
+        return value
+
+    def _load(self, key: str) -> Any:
+        if self.folder is None:
+            return self._memory.get(key)
+        try:
+            with (self.folder / (key + _SUFFIX)).open("rb") as file:
+                tree, names = json.loads(file.readline())
+                return restore(tree, {name: np.load(file, allow_pickle=False) for name in names})
+        except (FileNotFoundError, ValueError, EOFError):  # a power cut can leave a short file
+            return None
+
+    def _save(self, key: str, value: Any) -> None:
+        if self.folder is None:
+            self._memory[key] = value
+            return
+        tree, arrays = flatten(value)
+        with atomic(self.folder / (key + _SUFFIX), durable=False) as file:
+            file.write(json.dumps([tree, list(arrays)]).encode() + b"\n")
+            for array in arrays.values():
+                np.save(file, array, allow_pickle=False)
+
+
+@contextmanager
+def work_for(output: PathLike | None, folder: PathLike | None) -> Iterator[Work]:
+    """`folder`, which is kept; or else OUTPUT.work, which success removes; or, with neither, memory."""
+    if folder is not None or output is None:
+        yield Work.at(folder)
+        return
+    path = Path(f"{output}.work")
+    try:
+        yield Work.at(path)
+        for file in [*path.glob("*" + _SUFFIX), *path.glob(".*.partial")]:
+            file.unlink()
+    finally:
+        with suppress(OSError):
+            path.rmdir()
