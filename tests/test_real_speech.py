@@ -24,3 +24,16 @@ def test_adapted_plda_on_the_telephone_task(cli, shared, bench, tmp_path, embedd
     assert ours["eer_percent"] < limit
     for name in ("eer", "min_dcf", "cllr", "min_cllr"):
         assert ours[name.replace("eer", "eer_percent")] == pytest.approx(theirs[name], abs=6e-4)
+
+
+@pytest.mark.parametrize(("embeddings", "cosine"), [("ge2e.npz", (5.14, 22.29)), ("ivector.npz", (14.90, 24.52))])
+def test_the_default_beats_centred_cosine_and_is_calibrated(bench, embeddings, cosine):
+    base = voxshift.train(bench / "train/clean.tsv", embeddings=bench / embeddings)
+    for task, limit in zip(("matched", "phone"), cosine, strict=True):
+        model = voxshift.adapt(base, bench / task / "adapt.tsv", embeddings=bench / embeddings)
+        scores = voxshift.score(
+            model, bench / task / "eval.tsv", bench / task / "trials", embeddings=bench / embeddings
+        )
+        metrics = voxshift.evaluate(scores)
+        assert metrics.eer_percent < limit
+        assert metrics.cllr - metrics.min_cllr < 0.15

@@ -14,13 +14,19 @@ from voxshift.backend.step import Phase
 from voxshift.backend.steps import STEPS
 from voxshift.recipes.recipe import Recipe
 
-QUICK = {}  # settings that a step needs here
-DEPENDS_ON_VECTORS = set()  # steps that `adapt` cannot run from a model
+QUICK = {"aeda": {"hidden": 64, "epochs": 60}, "ilvc": {"by": ["gender"]}}  # settings that a step needs here
+DEPENDS_ON_VECTORS = {"aeda"}  # steps that `adapt` cannot run from a model
 
 
 def around(name):
     """The shortest sound recipe with this step."""
     step, phase = {"step": name, **QUICK.get(name, {})}, STEPS[name].phase
+    if name == "aeda":
+        pytest.importorskip("torch")
+    if name == "auto-adapt":
+        return recipe("auto-scorer", step)
+    if name in ("ilvc", "gl-norm"):
+        return recipe("centre", "cluster-languages", *([step, "plda"] if name == "ilvc" else ["plda", step]))
     if phase == Phase.SCORER:
         return recipe("centre", step)
     return recipe("centre", step, "plda") if phase == Phase.VECTORS else recipe("centre", "plda", step)

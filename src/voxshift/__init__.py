@@ -9,7 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from voxshift.api.calibrating import calibrate as calibrate
+    from voxshift.api.calibrating import threshold as threshold
+    from voxshift.api.diagnosing import diagnose as diagnose
     from voxshift.api.evaluation import evaluate as evaluate
+    from voxshift.api.evaluation import evaluate_by as evaluate_by
+    from voxshift.api.fusing import fuse as fuse
     from voxshift.api.inspection import inspect as inspect
     from voxshift.api.scoring import embed as embed
     from voxshift.api.scoring import score as score
@@ -27,7 +32,10 @@ if TYPE_CHECKING:
 
 # Each name loads its module on first use, so that `--help` and short commands start fast.
 _MODULES = {
-    "api.evaluation": ("evaluate",),
+    "api.calibrating": ("calibrate", "threshold"),
+    "api.diagnosing": ("diagnose",),
+    "api.evaluation": ("evaluate", "evaluate_by"),
+    "api.fusing": ("fuse",),
     "api.inspection": ("inspect",),
     "api.scoring": ("embed", "score"),
     "api.training": ("adapt", "train"),

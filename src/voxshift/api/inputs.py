@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from voxshift.data import Embeddings, Segments
-from voxshift.data.labels import require_unique
+import numpy as np
+
+from voxshift.data import Embeddings, Enrolment, Segments, Trials
+from voxshift.data.labels import positions, require_unique
 from voxshift.errors import VoxshiftError
 from voxshift.io.data import read_data
 from voxshift.io.embeddings import read_embeddings
@@ -29,6 +31,20 @@ def as_list(data: Data, *, speaker_folders: bool = False) -> Segments | Embeddin
     if not isinstance(data, str | os.PathLike):
         raise VoxshiftError(f"expected a path or Embeddings, not {type(data).__name__}: see Embeddings.of")
     return read_data(data, speaker_folders=speaker_folders)
+
+
+def as_trials(trials: PathLike | Trials) -> Trials:
+    from voxshift.io.pairs import read_trials
+
+    return trials if isinstance(trials, Trials) else read_trials(trials)
+
+
+def needed_for(trials: Trials, enrol: Enrolment | None, data: Segments | Embeddings) -> Segments | Embeddings:
+    """The rows of the data that the trials use."""
+    absent = f"{trials.source} needs ids that are not in {data.source}"
+    hint = "" if enrol else " (models of several recordings need --enrol)"
+    tests = positions(trials.test.names, data.ids, absent)
+    return data.take(np.union1d(tests, positions(trials.enrolled(enrol)[0], data.ids, absent + hint)))
 
 
 def as_embeddings(given: Vectors | None) -> Embeddings | None:

@@ -1,18 +1,22 @@
 """Using a model on recordings."""
 
-from collections.abc import Mapping
-
-import numpy as np
-
-from voxshift.api.inputs import Data, Model, Vectors, as_embeddings, as_list, as_system, vectors_for
+from voxshift.api.inputs import (
+    Data,
+    Model,
+    Vectors,
+    as_embeddings,
+    as_list,
+    as_system,
+    as_trials,
+    needed_for,
+    vectors_for,
+)
 from voxshift.compute.parallel import using_jobs
 from voxshift.data import Embeddings, Enrolment, Scores, Trials
-from voxshift.data.labels import positions
 from voxshift.io.embeddings import check_format, write_embeddings
-from voxshift.io.enrolment import read_enrolment
+from voxshift.io.enrolment import as_enrolment
 from voxshift.io.files import PathLike, check_output
-from voxshift.io.pairs import read_trials, write_scores
-from voxshift.system.system import enrolled_recordings
+from voxshift.io.pairs import write_scores
 
 
 def embed(
@@ -51,17 +55,10 @@ def score(
     """A score for each trial, in the trials' order. `enrol` gives the recordings of models that have several."""
     if output:
         check_output(output, [model, data, trials, enrol, embeddings])
-    system, listed = as_system(model), as_list(data)
-    pairs = trials if isinstance(trials, Trials) else read_trials(trials)
-    models = enrol if enrol is None or isinstance(enrol, Mapping) else read_enrolment(enrol)
-    absent = f"{pairs.source} needs ids that are not in {listed.source}"
-    hint = "" if models else " (models of several recordings need --enrol)"
-    needed = np.union1d(
-        positions(pairs.test.names, listed.ids, absent),
-        positions(enrolled_recordings(pairs, models)[0], listed.ids, absent + hint),
-    )
+    system, pairs, models = as_system(model), as_trials(trials), as_enrolment(enrol)
+    needed = needed_for(pairs, models, as_list(data))
     with using_jobs(jobs):
-        vectors = vectors_for(system, listed.take(needed), as_embeddings(embeddings), work, trusted=same_extractor)
+        vectors = vectors_for(system, needed, as_embeddings(embeddings), work, trusted=same_extractor)
         scores = system.score(vectors, pairs, models)
     if output:
         write_scores(scores, output)

@@ -1,28 +1,20 @@
 """A fitted back end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from voxshift.compute.arrays import Floats, Integers, blocks
-from voxshift.data import Embeddings
+from voxshift.calibration.model import Calibration
+from voxshift.calibration.quality import Qualities, Term
+from voxshift.compute.arrays import Floats, blocks
+from voxshift.data import Comparison
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.normalisation import ScoreNorm
 from voxshift.scoring.scorer import Scorer
 from voxshift.transforms.chain import Chain
 
-_BLOCK = 1 << 16
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Trials by row number: models, each enrolled from some recordings, against test recordings."""
-
-    enrolment: Embeddings
-    owners: Integers  # the model of each enrolment recording
-    tests: Embeddings
-    enrol_rows: Integers  # the model of each trial
-    test_rows: Integers
+_BLOCK = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +22,32 @@ class Backend:
     chain: Chain = field(default_factory=Chain)
     scorer: Scorer = field(default_factory=Cosine)
     norm: ScoreNorm | None = None
+    calibration: Calibration | None = None
 
     def score(self, trials: Comparison) -> Floats:
+        scores, qualities = self._normalised(trials, self.calibration.terms if self.calibration else ())
+        if self.calibration:
+            for some in blocks(len(scores), _BLOCK):
+                columns = qualities.columns(trials.enrol_rows[some], trials.test_rows[some])
+                scores[some] = self.calibration(scores[some, None], columns)
+        return scores
+
+    def uncalibrated(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Floats]:
+        """What a calibration receives: scores (N, 1) and qualities (N, K)."""
+        scores, qualities = self._normalised(trials, terms)
+        return scores[:, None], qualities.columns(trials.enrol_rows, trials.test_rows)
+
+    def _normalised(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Qualities]:
         enrolled = self.scorer.enrol(self.chain(trials.enrolment.vectors.astype(np.float64)), trials.owners)
         tests = self.scorer.test(self.chain(trials.tests.vectors.astype(np.float64)))
         scores = self.scorer.trials(enrolled, tests, trials.enrol_rows, trials.test_rows)
-        if self.norm:
-            cohort = self.norm.statistics(self.scorer, enrolled, tests)
-            for some in blocks(len(scores), _BLOCK):
-                scores[some] = cohort.apply(scores[some], trials.enrol_rows[some], trials.test_rows[some])
-        return scores
+        if not self.norm:
+            return scores, Qualities.of(terms, trials, None)
+        cohort = self.norm.statistics(self.scorer, enrolled, tests, trials)
+        for some in blocks(len(scores), _BLOCK):
+            scores[some] = cohort.apply(scores[some], trials.enrol_rows[some], trials.test_rows[some])
+        means = (
+            np.zeros(len(enrolled)) if cohort.enrol is None else cohort.enrol[:, 0],
+            np.zeros(len(tests)) if cohort.test is None else cohort.test[:, 0],
+        )
+        return scores, Qualities.of(terms, trials, means)

@@ -1,17 +1,19 @@
 """A set of embeddings that steps learn from: either the vectors, or what a model file keeps of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from voxshift.compute.arrays import Integers
+from voxshift.compute.arrays import Floats, Integers
 from voxshift.data import Embeddings
 from voxshift.data.labels import encode
 from voxshift.data.scatter import Moments, SpeakerScatter
 from voxshift.errors import VoxshiftError
 from voxshift.transforms.chain import Chain, Transform
+
+_SMALLEST_GROUP = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,18 @@ class VectorPool:
     def scatter(self) -> SpeakerScatter:
         return SpeakerScatter.of(self.embeddings.vectors, self.speakers)
 
+    @cached_property
+    def gender_means(self) -> Mapping[str, Floats]:
+        codes, names = encode(self.embeddings.label("gender"))
+        large = np.flatnonzero(np.bincount(codes[codes >= 0], minlength=1) >= _SMALLEST_GROUP)
+        return {names[code]: self.embeddings.vectors[codes == code].mean(axis=0, dtype=float) for code in large}
+
     def mapped(self, transform: Transform | Chain) -> "VectorPool":
         chain = transform if isinstance(transform, Chain) else Chain((transform,))
         return VectorPool(replace(self.embeddings, vectors=chain(self.embeddings.vectors)))
 
     def stored(self) -> "StoredPool":
-        return StoredPool(self.moments, self.scatter.anonymous() if self.scatter.freedom else None)
+        return StoredPool(self.moments, self.scatter.anonymous() if self.scatter.freedom else None, self.gender_means)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +53,7 @@ class StoredPool:
 
     moments: Moments
     speaker_scatter: SpeakerScatter | None
+    gender_means: Mapping[str, Floats]
 
     @property
     def embeddings(self) -> Embeddings:
@@ -58,7 +67,9 @@ class StoredPool:
     def mapped(self, transform: Transform) -> "StoredPool":
         affine, scatter = transform.as_affine(self.moments), self.speaker_scatter
         return StoredPool(
-            self.moments.mapped(affine.matrix, affine.offset), scatter and scatter.mapped(affine.matrix, affine.offset)
+            self.moments.mapped(affine.matrix, affine.offset),
+            scatter and scatter.mapped(affine.matrix, affine.offset),
+            {name: affine(mean) for name, mean in self.gender_means.items()},
         )
 
     def stored(self) -> "StoredPool":
@@ -73,7 +84,7 @@ def join_pools(pools: Sequence[Pool]) -> Pool:
     if len(pools) == 1:
         return pools[0]
     if any(isinstance(pool, StoredPool) for pool in pools):
-        return StoredPool(Moments.join([p.moments for p in pools]), SpeakerScatter.join([p.scatter for p in pools]))
+        return StoredPool(Moments.join([p.moments for p in pools]), SpeakerScatter.join([p.scatter for p in pools]), {})
     parts = []
     for index, pool in enumerate(pools):
         names = pool.embeddings.label("speaker")

@@ -1,6 +1,6 @@
 """What the steps of a recipe hand to one another."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,15 +8,16 @@ import numpy as np
 
 from voxshift.backend.fitted import Backend
 from voxshift.backend.pool import Pool, VectorPool, join_pools
-from voxshift.compute.arrays import Floats
-from voxshift.data import Embeddings
+from voxshift.compute.arrays import Floats, Integers
+from voxshift.data import Embeddings, Strings
 from voxshift.data.labels import Selection
 from voxshift.errors import VoxshiftError
 from voxshift.scoring.plda import Plda
 from voxshift.scoring.scorer import Scorer
-from voxshift.transforms.chain import Affine, Transform
+from voxshift.transforms.chain import Affine, Chain, Transform
 
 TRAIN, ADAPT = "train", "adapt"
+GUESSED = "speaker is guessed"  # a label that is not empty where clustering gave the speaker
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,9 @@ class State:
     backend: Backend = field(default_factory=Backend)
     notes: tuple[str, ...] = ()  # what the steps chose, for the user
     seed: int = 0
+    removed: Chain | None = None  # from an input to its coordinates in the subspace that IDVC took out
+    trust: float = 0.0  # in the shape of the training covariances, from 0 to 1: see `auto.blend`
+    refit: Callable[[str, Strings], Backend] | None = None  # the back end so far, had a pool held only these ids
 
     @classmethod
     def of(cls, pools: Mapping[str, Embeddings], seed: int = 0) -> "State":
@@ -72,7 +76,8 @@ class State:
 
     @property
     def plda(self) -> Plda:
-        assert isinstance(self.backend.scorer, Plda), "recipes are checked for this"
+        if not isinstance(self.backend.scorer, Plda):
+            raise VoxshiftError("it needs a PLDA, and so a training set")
         return self.backend.scorer
 
     def rng(self) -> np.random.Generator:
@@ -83,10 +88,13 @@ class State:
         backend = replace(self.backend, chain=self.backend.chain.then(transform))
         return replace(self, train=self.train and self.train.mapped(transform), backend=backend)
 
-    def moved(self, transform: Affine, onto: Iterable[str] = ()) -> "State":
-        """Apply a transform to the training pool alone. `onto` names the pools whose mean it then has."""
-        origin = self.inputs(onto).vectors.mean(axis=0, dtype=np.float64) if onto else self.origin
-        return replace(self, train=self.pool().mapped(transform), origin=origin)
+    def moved(self, transform: Affine) -> "State":
+        """Apply a transform to the training pool alone."""
+        return replace(self, train=self.pool().mapped(transform))
+
+    def aligned_with(self, selections: Iterable[str]) -> "State":
+        """Record that the training pool now has the mean of these pools."""
+        return replace(self, origin=self.inputs(selections).vectors.mean(axis=0, dtype=np.float64))
 
     def scored_by(self, scorer: Scorer) -> "State":
         return replace(self, backend=replace(self.backend, scorer=scorer))
@@ -94,9 +102,23 @@ class State:
     def with_pool(self, name: str, embeddings: Embeddings) -> "State":
         return replace(self, others={**self.others, name: embeddings})
 
-    def noting(self, note: str) -> "State":
-        return replace(self, notes=(*self.notes, note))
+    def labelling(self, name: str, label: str, guesses: Strings) -> "State":
+        """Fill the gaps in a pool's label."""
+        if name not in self.others:
+            raise VoxshiftError(f"it labels a whole in-domain pool, which '{name}' is not")
+        given = self.others[name].label(label)
+        return self.with_pool(name, self.others[name].labelled({label: np.where(given == "", guesses, given)}))
+
+    def with_clusters(self, name: str, clusters: Integers) -> "State":
+        """Make these the speakers of the pool's unlabelled rows."""
+        unknown = self.inputs([name]).label("speaker") == ""
+        guesses = np.full(len(unknown), "", dtype=object)
+        guesses[unknown] = [f"cluster {own}" for own in clusters.tolist()]
+        return self.labelling(name, "speaker", guesses).labelling(name, GUESSED, guesses)
+
+    def noting(self, *notes: str) -> "State":
+        return replace(self, notes=(*self.notes, *notes))
 
     def stored(self) -> "State":
         """What a model file keeps, so that `adapt` can continue from here: no vector and no id."""
-        return replace(self, train=self.train and self.train.stored(), others={})
+        return replace(self, train=self.train and self.train.stored(), others={}, refit=None)

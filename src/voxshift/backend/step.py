@@ -26,6 +26,8 @@ class Step(ABC):
 
     name: ClassVar[str]
     phase: ClassVar[Phase] = Phase.VECTORS
+    follows: ClassVar[tuple[str, ...]] = ("plda", "auto-scorer")  # the scorers that an adaptation of PLDA can work on
+    optional: ClassVar[bool] = False  # passed over if its data is absent
     needs_train: ClassVar[bool] = False  # uses the training pool besides its `data`
     needs_labels: ClassVar[tuple[str, ...]] = ()  # in its `data`
     gives_labels: ClassVar[tuple[str, ...]] = ()  # to its `data`

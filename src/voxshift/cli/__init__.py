@@ -11,7 +11,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 on unusable arguments or input."""
     from cyclopts import CycloptsError
 
-    from voxshift.cli import evaluation, models  # noqa: F401  (they register their commands)
+    from voxshift.cli import calibration, evaluation, models  # noqa: F401  (they register their commands)
     from voxshift.cli.app import app
     from voxshift.cli.terminal import reporting
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+import voxshift
 from voxshift.errors import VoxshiftError
 
 
@@ -43,6 +44,27 @@ SpeakerFolders = Annotated[bool, Parameter(help="Subfolders of in-domain data na
 Work = Annotated[Path | None, Parameter(help="Keep intermediate results in this folder, and reuse those in it.")]
 Jobs = Annotated[int | None, Parameter(help="Threads to use. By default, every core.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
+Enrol = Annotated[Path | None, Parameter(help="Lines of `model id id ...`, for models of several recordings.")]
+Labels = Annotated[Path | None, Parameter(name="--data", help="A table with the labels of the trials' recordings.")]
+Prior = Annotated[float | None, Parameter(help="The prior probability of a target trial. Default: 0.01.")]
+MissCost = Annotated[float | None, Parameter(help="The cost of a miss. Default: 1.")]
+FalseAcceptCost = Annotated[float | None, Parameter(help="The cost of a false accept. Default: 1.")]
+FalseAcceptRate = Annotated[float | None, Parameter(help="In place of a prior and costs: such as 0.01 for 1%.")]
+
+
+def cost_of(
+    prior: float | None, miss: float | None, false_accept: float | None, instead_of: object = None
+) -> "voxshift.Cost":
+    named = {"prior": prior, "miss": miss, "false_accept": false_accept}
+    given = {name: value for name, value in named.items() if value is not None}
+    if given and instead_of is not None:
+        raise VoxshiftError(f"give either a prior and costs, or {instead_of}, but not both")
+    return voxshift.Cost(**given)
+
+
+def words(values: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or separated by commas."""
+    return [word.strip() for value in values or () for word in value.split(",")]
 
 
 def named_pools(assignments: list[str] | None) -> dict[str, str]:

@@ -112,9 +112,7 @@ def score(
     *,
     trials: Annotated[Path, Parameter(help="Lines of `enrol test`, with or without labels.")],
     output: options.Output,
-    enrol: Annotated[
-        Path | None, Parameter(help="Lines of `model id id ...`, for models of several recordings.")
-    ] = None,
+    enrol: options.Enrol = None,
     embeddings: options.Embeddings = None,
     same_extractor: options.SameExtractor = False,
     work: options.Work = None,

@@ -83,6 +83,9 @@ class Embeddings:
         labels = {name: values[rows] for name, values in self.labels.items()}
         return replace(self, ids=self.ids[rows], vectors=self.vectors[rows], labels=labels)
 
+    def columns(self, start: int, stop: int) -> "Embeddings":
+        return replace(self, vectors=self.vectors[:, start:stop])
+
     def labelled(self, labels: Labels) -> "Embeddings":
         return replace(self, labels={**self.labels, **labels})
 

@@ -70,6 +70,14 @@ class SpeakerScatter:
         )
         return cls(means, counts, weights, np.sum([part.residual for part in parts], axis=0))
 
+    @classmethod
+    def balanced(cls, mean: Floats, between: Floats, within: Floats, speakers: float, count: float) -> "SpeakerScatter":
+        """Speakers of `count` recordings each with these moments. Two points on each principal axis stand for them."""
+        variances, axes = eigen(between)
+        steps = (axes * np.sqrt(len(variances) * np.maximum(variances, 0))).T
+        points, size = mean + np.concatenate([steps, -steps]), 2 * len(steps)
+        return cls(points, np.full(size, count), np.full(size, speakers / size), within * speakers * (count - 1))
+
     @property
     def speakers(self) -> float:
         return float(self.weights.sum())
@@ -109,15 +117,8 @@ class SpeakerScatter:
         return replace(self, means=self.means @ matrix + offset, residual=matrix.T @ self.residual @ matrix)
 
     def anonymous(self) -> "SpeakerScatter":
-        """The same `mean`, `between`, `within` and `typical_count`, without any speaker's own mean.
-
-        The means are replaced by two points on each principal axis of their covariance.
-        """
-        variances, axes = eigen(self.between)
-        steps = (axes * np.sqrt(len(variances) * np.maximum(variances, 0))).T
-        points = self.mean + np.concatenate([steps, -steps])
-        counts, weights = np.full(len(points), self.typical_count), np.full(len(points), self.speakers / len(points))
-        return SpeakerScatter(points, counts, weights, self.within * self.speakers * (self.typical_count - 1))
+        """The same `mean`, `between`, `within` and `typical_count`, without any speaker's own mean."""
+        return self.balanced(self.mean, self.between, self.within, self.speakers, self.typical_count)
 
 
 def _outer(rows: Floats) -> Floats:

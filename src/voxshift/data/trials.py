@@ -59,6 +59,15 @@ class Trials:
             raise VoxshiftError("the columns of a trial list must have the same length, above zero")
         return trials
 
+    def enrolled(self, enrol: Enrolment | None) -> tuple[Strings, Integers]:
+        """The recordings that enrol the models, and the model that each belongs to."""
+        members = [(enrol or {}).get(name, [name]) for name in self.enrol.names]
+        for name, own in zip(self.enrol.names, members, strict=True):
+            if not own or isinstance(own, str):
+                raise VoxshiftError(f"the model {name} needs a list of recordings")
+        owners = np.repeat(np.arange(len(members)), [len(own) for own in members])
+        return strings(name for own in members for name in own), owners
+
     def named(self, rows: Integers) -> str:
         """Some trials, for a message."""
         shown = [f"'{self.enrol[row]} {self.test[row]}'" for row in rows[:5]]

@@ -1,6 +1,7 @@
 """Enrolment maps: which recordings make up each model."""
 
 import csv
+from collections.abc import Mapping
 
 from voxshift.data import Enrolment
 from voxshift.errors import VoxshiftError, refuse
@@ -9,6 +10,10 @@ from voxshift.io.files import PathLike, open_text
 
 _MODEL_HEADERS = ("model", "modelid", "model_id", "speaker", "enrol", "enroll")
 _RECORDING_HEADERS = ("id", "ids", "segment", "segmentid", "segment_id", "recording", "recordings", "utt", "path")
+
+
+def as_enrolment(enrol: PathLike | Enrolment | None) -> Enrolment | None:
+    return enrol if enrol is None or isinstance(enrol, Mapping) else read_enrolment(enrol)
 
 
 def read_enrolment(path: PathLike) -> Enrolment:

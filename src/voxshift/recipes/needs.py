@@ -20,7 +20,7 @@ Lists = Mapping[str, Segments | Embeddings]
 def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, stored_train: bool = False) -> None:
     """`audio`: the front end is to be trained. `stored_train`: a model stands in for the training set."""
     steps: Sequence[Step] = recipe.backend[recipe.first_adaptation if stored_train else 0 :]
-    stages = [(step.name, step.data) for step in steps]
+    stages = [(step.name, step.data) for step in steps if TRAIN in pools or not step.optional]
     if audio:
         stages += [("ubm", recipe.ubm.data), ("extractor", recipe.extractor.data)]
     present = {*pools, *([TRAIN] if stored_train else [])}

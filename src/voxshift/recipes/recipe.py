@@ -71,8 +71,8 @@ def _check_order(steps: tuple[Step, ...], source: str) -> None:
         repeatable = step.phase in (Phase.VECTORS, Phase.ADAPT_PLDA)
         if latest and (step.phase < latest.phase or (step.phase == latest.phase and not repeatable)):
             raise VoxshiftError(f"{source}: {step.name} cannot follow {latest.name}. The order is {_ORDER}")
-        if step.phase == Phase.ADAPT_PLDA and not (latest and (latest.name == "plda" or latest.phase == step.phase)):
-            raise VoxshiftError(f"{source}: {step.name} adapts a PLDA, so a plda step must come before it")
+        if step.phase == Phase.ADAPT_PLDA and not any(own.name in step.follows for own in steps[: steps.index(step)]):
+            raise VoxshiftError(f"{source}: {step.name} adapts a PLDA, so a {step.follows[0]} step must come before it")
         latest = step
 
 
@@ -99,12 +99,12 @@ def _validated(kind: type[_Settings], values: Mapping[str, Any], source: str, *p
 
 
 def _pools_as_lists(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`data = "adapt"` stands for `data = ["adapt"]`, and so for `by`."""
+    """`data = "adapt"` stands for `data = ["adapt"]`, and so for the other lists."""
     return {
         key: _pools_as_lists(value)
         if isinstance(value, Mapping)
         else [value]
-        if key in ("data", "by") and isinstance(value, str)
+        if key in ("data", "by", "quality") and isinstance(value, str)
         else value
         for key, value in values.items()
     }

@@ -1,22 +1,20 @@
 """Running a recipe: training a system, and adapting one."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from voxshift.backend.fitting import fit_steps
 from voxshift.backend.state import TRAIN, State
-from voxshift.backend.step import Step
-from voxshift.compute.progress import tracking
 from voxshift.data import Embeddings, Segments
 from voxshift.data.labels import encode
-from voxshift.errors import VoxshiftError, listing
 from voxshift.recipes.needs import check_needs
 from voxshift.recipes.recipe import Recipe
-from voxshift.system.parts import Branch, FrontEnd, columns_of
-from voxshift.system.system import System
+from voxshift.system.parts import Branch, FrontEnd
+from voxshift.system.system import System, share_of
 from voxshift.system.work import Work
 from voxshift.transforms.classifier import Classifier
 
@@ -49,19 +47,6 @@ def adapt_system(system: System, recipe: Recipe, pools: Mapping[str, Embeddings]
     return _reported(replace(system, recipe=recipe.table(), branches=tuple(branches)))
 
 
-def fit_steps(state: State, steps: Sequence[Step]) -> State:
-    """Steps whose data is not there are passed over, so one recipe serves with and without adaptation data."""
-    waiting = [step for step in steps if step.data and not any(map(state.has, step.data))]
-    with tracking("Fitting the back end" if steps else "", len(steps)) as advance:
-        for step in steps:
-            try:
-                state = state if step in waiting else step.fit(state)
-            except VoxshiftError as error:
-                raise VoxshiftError(f"{step.name}: {error}") from error
-            advance()
-    return state.noting(f"not adapted, so without {listing(step.name for step in waiting)}") if waiting else state
-
-
 def _train(recipe: Recipe, pools: Mapping[str, Embeddings], fronts: tuple[FrontEnd, ...]) -> System:
     first = next(iter(pools.values()))
     router = Classifier.fit(pools[TRAIN], recipe.split) if recipe.split else None
@@ -85,8 +70,7 @@ def _share(
     pools: Mapping[str, Embeddings], router: Classifier | None, index: int, columns: tuple[int, int]
 ) -> dict[str, Embeddings]:
     """One branch's rows and columns of each pool."""
-    rows = {name: pool.take(router.classify(pool) == index) if router else pool for name, pool in pools.items()}
-    return {name: columns_of(pool, columns) for name, pool in rows.items() if len(pool)}
+    return {name: own for name, pool in pools.items() if len(own := share_of(pool, router, index, columns))}
 
 
 def _reported(system: System) -> System:

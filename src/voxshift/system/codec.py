@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from voxshift.backend.fitted import Backend
 from voxshift.backend.pool import StoredPool
 from voxshift.backend.state import State
+from voxshift.calibration.model import Calibration
+from voxshift.calibration.thresholds import Reliability
 from voxshift.data import Features, Stats
 from voxshift.data.scatter import Moments, SpeakerScatter
 from voxshift.extract.factors import FactorModel
@@ -19,8 +21,10 @@ from voxshift.extract.ivector import IvectorExtractor
 from voxshift.features import FeatureSettings
 from voxshift.gmm.diagonal import DiagonalGmm
 from voxshift.scoring.cosine import Cosine
-from voxshift.scoring.normalisation import ScoreNorm
+from voxshift.scoring.heavy_tailed import HeavyTailedPlda
+from voxshift.scoring.normalisation import GroupedNorm, ScoreNorm
 from voxshift.scoring.plda import Plda
+from voxshift.scoring.psda import Psda
 from voxshift.system.parts import Branch, FrontEnd
 from voxshift.transforms.chain import Affine, Chain, LengthNorm
 from voxshift.transforms.classifier import Classifier
@@ -32,6 +36,7 @@ _CLASSES: dict[str, type] = {
     "affine": Affine,
     "backend": Backend,
     "branch": Branch,
+    "calibration": Calibration,
     "chain": Chain,
     "classifier": Classifier,
     "cosine": Cosine,
@@ -40,10 +45,14 @@ _CLASSES: dict[str, type] = {
     "feature-settings": FeatureSettings,
     "features": Features,
     "front-end": FrontEnd,
+    "grouped-norm": GroupedNorm,
+    "heavy-tailed-plda": HeavyTailedPlda,
     "ivector-extractor": IvectorExtractor,
     "length-norm": LengthNorm,
     "moments": Moments,
     "plda": Plda,
+    "psda": Psda,
+    "reliability": Reliability,
     "score-norm": ScoreNorm,
     "speaker-scatter": SpeakerScatter,
     "state": State,

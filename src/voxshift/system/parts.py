@@ -1,10 +1,9 @@
 """The parts that a system is made of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from voxshift.backend.fitted import Backend
 from voxshift.backend.state import State
-from voxshift.data import Embeddings
 from voxshift.extract.ivector import IvectorExtractor
 from voxshift.features import FeatureSettings
 
@@ -26,7 +25,3 @@ class Branch:
     backend: Backend
     notes: tuple[str, ...]
     base: State  # as it was before the first step that uses in-domain data: `adapt` continues from here
-
-
-def columns_of(data: Embeddings, columns: tuple[int, int]) -> Embeddings:
-    return replace(data, vectors=data.vectors[:, slice(*columns)])

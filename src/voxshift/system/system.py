@@ -1,19 +1,20 @@
 """A trained system."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from voxshift.backend.fitted import Comparison
-from voxshift.compute.arrays import Floats
-from voxshift.data import Embeddings, Enrolment, Scores, Segments, Trials
-from voxshift.data.labels import Strings, positions, strings
+from voxshift.calibration.thresholds import Threshold
+from voxshift.compute.arrays import Floats, Mask
+from voxshift.data import Comparison, Embeddings, Enrolment, Scores, Segments, Trials
+from voxshift.data.labels import positions
 from voxshift.errors import VoxshiftError
 from voxshift.io.files import PathLike
+from voxshift.metrics import Cost
 from voxshift.system import store
-from voxshift.system.parts import Branch, FrontEnd, columns_of
+from voxshift.system.parts import Branch, FrontEnd
 from voxshift.system.work import Work
 from voxshift.transforms.classifier import Classifier
 
@@ -66,35 +67,54 @@ class System:
 
     def score(self, embeddings: Embeddings, trials: Trials, enrol: Enrolment | None = None) -> Scores:
         """A score for each trial. A trial's first id is a model of `enrol`, or else a recording."""
-        recordings, owners = enrolled_recordings(trials, enrol)
+        return Scores(trials, self.compare(self.comparison(embeddings, trials, enrol)))
+
+    def comparison(self, embeddings: Embeddings, trials: Trials, enrol: Enrolment | None) -> Comparison:
+        recordings, owners = trials.enrolled(enrol)
         absent = f"{trials.source} needs ids that are not in {embeddings.source}"
         enrolment, tests = (
             self.accept(embeddings.take(positions(ids, embeddings.ids, absent)))
             for ids in (recordings, trials.test.names)
         )
-        return Scores(trials, self.compare(Comparison(enrolment, owners, tests, trials.enrol.codes, trials.test.codes)))
+        return Comparison(enrolment, owners, tests, trials.enrol.codes, trials.test.codes)
 
     def compare(self, trials: Comparison) -> Floats:
-        def of_branch(branch: Branch, rows: Any) -> Floats:
-            enrolment, tests = (columns_of(side, branch.columns) for side in (trials.enrolment, trials.tests))
-            own = Comparison(enrolment, trials.owners, tests, trials.enrol_rows[rows], trials.test_rows[rows])
-            return branch.backend.score(own)
-
         if self.router is None:
-            return of_branch(self.branches[0], slice(None))
-        routes = self.router.classify(trials.enrolment, trials.owners)[trials.enrol_rows]
-        scores = np.empty(len(routes))
-        for index, branch in enumerate(self.branches):
-            scores[routes == index] = of_branch(branch, routes == index)
+            return self.branches[0].backend.score(trials)
+        scores = np.empty(len(trials.enrol_rows))
+        for branch, rows, own in self.routed(trials):
+            scores[rows] = branch.backend.score(own)
         return scores
 
+    def routed(self, trials: Comparison) -> Iterator[tuple[Branch, Mask, Comparison]]:
+        """Each branch, which of the trials it scores, and those trials as it sees them."""
+        models = self.router.classify(trials.enrolment, trials.owners) if self.router else 0 * trials.owners
+        for index, branch in enumerate(self.branches):
+            rows = (models == index)[trials.enrol_rows]
+            own = replace(trials, enrol_rows=trials.enrol_rows[rows], test_rows=trials.test_rows[rows])
+            yield branch, rows, own.columns(*branch.columns)
 
-def enrolled_recordings(trials: Trials, enrol: Enrolment | None) -> tuple[Strings, Any]:
-    """The recordings that enrol the trials' models, and the model that each belongs to."""
-    members = [(enrol or {}).get(name, [name]) for name in trials.enrol.names]
-    if empty := [
-        name for name, own in zip(trials.enrol.names, members, strict=True) if not own or isinstance(own, str)
-    ]:
-        raise VoxshiftError(f"the model {empty[0]} needs a list of recordings")
-    owners = np.repeat(np.arange(len(members)), [len(own) for own in members])
-    return strings(name for own in members for name in own), owners
+    def shares(self, data: Embeddings) -> Iterator[tuple[Branch, Embeddings]]:
+        """Each branch, with its rows and columns of the data."""
+        for index, branch in enumerate(self.branches):
+            yield branch, share_of(data, self.router, index, branch.columns)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether its scores are log-likelihood ratios fitted to in-domain data."""
+        return all(branch.backend.calibration for branch in self.branches)
+
+    def threshold(self, cost: Cost = Cost(), false_accept_rate: float | None = None) -> Threshold:
+        found = []
+        for calibration in (branch.backend.calibration for branch in self.branches):
+            if not calibration or not (evidence := calibration.reliability):
+                raise VoxshiftError("this model is not calibrated, so no threshold can be trusted: run `calibrate`")
+            own = (
+                evidence.for_cost(cost) if false_accept_rate is None else evidence.for_false_accepts(false_accept_rate)
+            )
+            found.append(replace(own, basis=f"{own.basis}; calibrated on {calibration.basis}"))
+        return max(found, key=lambda own: own.llr.value)
+
+
+def share_of(data: Embeddings, router: Classifier | None, index: int, columns: tuple[int, int]) -> Embeddings:
+    return (data.take(router.classify(data) == index) if router else data).columns(*columns)

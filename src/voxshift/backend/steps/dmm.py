@@ -45,7 +45,7 @@ class Dmm(Step):
         source, target = state.pool().moments, state.pool(self.data).moments
         start = Mismatch(source.around(target.mean), regularised(target, self.shrinkage), self.m_step == "full")
         gain = run_em(start, [source], self.rounds - 1)[0].gain
-        return state.moved(Affine.between(source.mean, np.eye(len(gain)) - gain.T, target.mean), onto=self.data)
+        return state.moved(Affine.between(source.mean, np.eye(len(gain)) - gain.T, target.mean)).aligned_with(self.data)
 
 
 @dataclass

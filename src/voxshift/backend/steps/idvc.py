@@ -1,7 +1,7 @@
 """Inter-dataset variability compensation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,10 +52,13 @@ class Idvc(Step):
             directions.append(_unsteady([Moments(s.speakers, s.mean, s.between) for s in scatters], self.between_rank))
         else:
             directions.append(_unsteady([subset.moments for subset in subsets], self.within_rank + self.between_rank))
-        kept = complement(np.hstack(directions))
+        unwanted = np.hstack(directions)
+        kept = complement(unwanted)
         if not kept.size:
             raise VoxshiftError("it would remove every direction: lower its ranks")
         note = f"{self.name} removed {len(kept) - kept.shape[1]} directions in which {len(subsets)} subsets differ"
+        if unwanted.size:
+            state = replace(state, removed=state.backend.chain.then(Affine(unwanted, np.zeros(unwanted.shape[1]))))
         return state.extended(Affine(kept, np.zeros(kept.shape[1]))).noting(note)
 
     def _divided(self, pool: Pool) -> list[Pool]:

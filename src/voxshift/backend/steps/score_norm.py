@@ -7,11 +7,12 @@ from annotated_types import Interval
 
 from voxshift.backend.state import ADAPT, State
 from voxshift.backend.step import Phase, Step
-from voxshift.data.settings import Pools
+from voxshift.compute.arrays import Integers
+from voxshift.data.settings import Pools, Scale
 from voxshift.errors import VoxshiftError
-from voxshift.scoring.normalisation import Kind, ScoreNorm
+from voxshift.scoring.normalisation import SMALLEST_COHORT, Kind, ScoreNorm
 
-SMALLEST_COHORT = 10
+SMALLEST_SMOOTHED = 4
 CohortSize = Annotated[int, Interval(ge=SMALLEST_COHORT, le=20_000)]
 
 
@@ -29,10 +30,23 @@ class NormaliseScores(Step):
     kind: Kind = "s"
     top: CohortSize | None = None
     size: CohortSize = 3000  # a larger pool is sampled
+    smoothing: Scale = 0.0  # keeps a small cohort from adding more noise than it removes
 
     def fit(self, state: State) -> State:
-        pool = state.pool(self.data).embeddings
-        if len(pool) < SMALLEST_COHORT:
-            raise VoxshiftError(f"a cohort needs at least {SMALLEST_COHORT} recordings, not {len(pool)}")
-        cohort = pool.vectors[state.rng().permutation(len(pool))[: self.size]]
-        return replace(state, backend=replace(state.backend, norm=ScoreNorm(self.kind, cohort, self.top)))
+        vectors = state.pool(self.data).embeddings.vectors
+        if self.smoothing and len(vectors) < SMALLEST_SMOOTHED:
+            return state.noting("scores are not normalised: there are too few in-domain recordings")
+        cohort = vectors[
+            drawn_cohort(state, self.data, self.size, SMALLEST_SMOOTHED if self.smoothing else SMALLEST_COHORT)
+        ]
+        return replace(
+            state, backend=replace(state.backend, norm=ScoreNorm(self.kind, cohort, self.top, self.smoothing))
+        )
+
+
+def drawn_cohort(state: State, data: Pools, size: int, least: int = SMALLEST_COHORT) -> Integers:
+    """Random rows of the pools."""
+    count = len(state.pool(data).embeddings)
+    if count < least:
+        raise VoxshiftError(f"a cohort needs at least {least} recordings, not {count}")
+    return state.rng().permutation(count)[:size]

@@ -1,0 +1,109 @@
+"""Calibrating a model, and choosing its threshold."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from voxshift.api.inputs import (
+    Data,
+    Model,
+    Vectors,
+    as_embeddings,
+    as_list,
+    as_system,
+    as_trials,
+    needed_for,
+    vectors_for,
+)
+from voxshift.backend.steps.calibrate import Calibrate, calibration_note
+from voxshift.calibration.fitting import calibration_from
+from voxshift.calibration.model import Calibration, Evidence
+from voxshift.calibration.quality import Term, as_terms
+from voxshift.calibration.thresholds import Threshold
+from voxshift.compute.parallel import using_jobs
+from voxshift.data import Embeddings, Enrolment, Trials
+from voxshift.data.conditions import Conditions
+from voxshift.errors import VoxshiftError
+from voxshift.io.enrolment import as_enrolment
+from voxshift.io.files import PathLike, check_output
+from voxshift.metrics import Cost
+from voxshift.system.parts import Branch
+from voxshift.system.system import System
+
+_log = logging.getLogger(__name__)
+
+
+def calibrate(
+    model: Model,
+    data: Data,
+    *,
+    trials: PathLike | Trials | None = None,
+    enrol: PathLike | Enrolment | None = None,
+    quality: Sequence[str] = ("count",),
+    prior: float = 0.5,
+    embeddings: Vectors | None = None,
+    same_extractor: bool = False,
+    speaker_folders: bool = False,
+    output: PathLike | None = None,
+    work: PathLike | None = None,
+    jobs: int | None = None,
+) -> System:
+    """The model with a new calibration, fitted on speakers that it was not trained or adapted on.
+
+    The trials are `trials`, or else are made from the data's speaker labels, or else from clusters. `quality` may name
+    count, duration and cohort. The fit is best around a target prior of `prior`.
+    """
+    if output:
+        check_output(output, [data, trials, enrol, embeddings])
+    system, listed, terms = as_system(model), as_list(data, speaker_folders=speaker_folders), as_terms(quality)
+    key, models, rng = trials and as_trials(trials), as_enrolment(enrol), np.random.default_rng(0)
+    if key:
+        listed = needed_for(key, models, listed)
+    with using_jobs(jobs):
+        vectors = vectors_for(system, listed, as_embeddings(embeddings), work, trusted=same_extractor)
+        if key:
+            found = _from_key(system, vectors, Conditions(key, vectors, models), terms, Cost(prior).prior)
+        else:
+            step = Calibrate(prior=Cost(prior).prior, quality=terms)
+            found = [
+                step.fitted(own, branch.backend, lambda _, b=branch: partial(b.backend.uncalibrated, terms=terms), rng)  # type: ignore[misc]
+                for branch, own in system.shares(vectors)
+            ]
+    if not all(found):
+        raise VoxshiftError(f"{listed.source} makes too few trials to calibrate on")
+    calibrated = replace(system, branches=tuple(map(_with_calibration, system.branches, found)))
+    for own in found:
+        _log.info("%s", calibration_note(own))
+    if output:
+        calibrated.save(output)
+    return calibrated
+
+
+def threshold(model: Model, *, cost: Cost = Cost(), false_accept_rate: float | None = None) -> Threshold:
+    """The score from which to accept, for a prior and costs or else for a false-accept rate, with its uncertainty.
+
+    A model that is split by gender gives the strictest of its parts' thresholds.
+    """
+    return as_system(model).threshold(cost, false_accept_rate)
+
+
+def _from_key(
+    system: System, vectors: Embeddings, key: Conditions, terms: tuple[Term, ...], prior: float
+) -> list[Calibration | None]:
+    target, found = key.trials.target, []
+    if target is None:
+        raise VoxshiftError(f"{key.trials.source} does not say which trials are targets")
+    speakers = key.speakers()
+    for branch, rows, own in system.routed(system.comparison(vectors, key.trials, key.enrol)):
+        evidence = Evidence(*branch.backend.uncalibrated(own, terms), target[rows], speakers[rows])
+        found.append(calibration_from(evidence, terms, prior, np.random.default_rng(0)))
+    return list(found)
+
+
+def _with_calibration(branch: Branch, calibration: Calibration | None) -> Branch:
+    notes = [note for note in branch.notes if not note.startswith(("calibrated", "not calibrated"))]
+    backend = replace(branch.backend, calibration=calibration)
+    return replace(branch, backend=backend, notes=(*notes, calibration_note(calibration)))

@@ -1,0 +1,57 @@
+"""Comparing data with a model's training domain."""
+
+from dataclasses import replace
+from functools import partial
+
+from voxshift.api.inputs import Data, Model, Vectors, as_embeddings, as_list, as_system, vectors_for
+from voxshift.backend import diagnosis
+from voxshift.backend.diagnosis import Diagnosis
+from voxshift.backend.fitting import refitted
+from voxshift.backend.state import ADAPT
+from voxshift.backend.step import Phase
+from voxshift.compute.parallel import using_jobs
+from voxshift.data import Embeddings
+from voxshift.data.scatter import Moments
+from voxshift.errors import VoxshiftError
+from voxshift.io.files import PathLike
+from voxshift.recipes.recipe import Recipe
+from voxshift.system.parts import Branch
+
+
+def diagnose(
+    model: Model,
+    data: Data,
+    *,
+    embeddings: Vectors | None = None,
+    same_extractor: bool = False,
+    speaker_folders: bool = False,
+    work: PathLike | None = None,
+    jobs: int | None = None,
+) -> Diagnosis:
+    """How the data differs from the model's training domain; `str` of the result says it in words.
+
+    A model without a training set is compared through its cohort, and one with several back ends through the one
+    that receives most of the data.
+    """
+    system, listed = as_system(model), as_list(data, speaker_folders=speaker_folders)
+    with using_jobs(jobs):
+        vectors = vectors_for(system, listed, as_embeddings(embeddings), work, trusted=same_extractor)
+        branch, own = max(system.shares(vectors), key=lambda share: len(share[1]))
+        return _of_branch(branch, own, Recipe.of(system.recipe, "the model's recipe"))
+
+
+def _of_branch(branch: Branch, data: Embeddings, recipe: Recipe) -> Diagnosis:
+    steps = [step for step in recipe.backend[recipe.first_adaptation :] if step.phase != Phase.CALIBRATE]
+    start = replace(branch.base, others={ADAPT: data})
+    runnable = steps and all(start.has(pool) for step in steps for pool in step.data)
+    refit = partial(refitted, start, steps, ADAPT) if runnable else None
+    if start.train:
+        base, reference = start.backend, start.train.moments
+    elif branch.backend.norm:
+        base, reference = branch.backend, Moments.of(branch.backend.norm.cohort)
+    else:
+        raise VoxshiftError("this model has neither a training set nor a cohort to compare the data with")
+    try:
+        return diagnosis.diagnose(data, base, reference, refit)
+    except VoxshiftError:  # the recipe needs labels that this data lacks, or the training vectors
+        return diagnosis.diagnose(data, base, reference, None)

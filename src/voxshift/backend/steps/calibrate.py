@@ -1,0 +1,72 @@
+"""Calibration on the in-domain data."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Interval
+
+from voxshift.backend.evidence import Refit, Scoring, held_out_evidence
+from voxshift.backend.fitted import Backend
+from voxshift.backend.state import ADAPT, GUESSED, State
+from voxshift.backend.step import Phase, Step
+from voxshift.calibration.fitting import calibration_from
+from voxshift.calibration.model import Calibration
+from voxshift.calibration.quality import Term
+from voxshift.data import Embeddings, Strings
+from voxshift.data.labels import encode
+from voxshift.scoring.clustering import cluster
+
+FEWEST_LABELLED = 6  # speakers with two or more recordings; with fewer, clusters are used as well
+FEWEST_RECORDINGS = 10
+_LEVEL = 1.0  # where clustering stops; purer clusters hold only the easy targets, and make the ratios far too bold
+
+
+@dataclass(frozen=True)
+class Calibrate(Step):
+    """Turns scores into log-likelihood ratios by prior-weighted logistic regression on in-domain trials.
+
+    The trials are made from speaker labels or, without them, from clusters (Shon and Ko, 2017), and each is scored
+    by a back end adapted without its speakers: see `backend.evidence` and `calibration.fitting`.
+    """
+
+    name = "calibrate"
+    phase = Phase.CALIBRATE
+
+    data: tuple[str] = (ADAPT,)
+    prior: Annotated[float, Interval(gt=0, lt=1)] = 0.5  # the operating point around which the fit is best
+    quality: tuple[Term, ...] = ("count",)
+
+    def fit(self, state: State) -> State:
+        data = state.inputs(self.data)
+
+        def refit(ids: Strings) -> Scoring:
+            backend = state.refit(self.data[0], ids) if state.refit else state.backend
+            return lambda trials: backend.uncalibrated(trials, self.quality)
+
+        calibration = self.fitted(data, state.backend, refit, state.rng())
+        state = replace(state, backend=replace(state.backend, calibration=calibration))
+        return state.noting(calibration_note(calibration))
+
+    def fitted(self, data: Embeddings, backend: Backend, refit: Refit, rng: np.random.Generator) -> Calibration | None:
+        """`backend` clusters the data if its labels are too few."""
+        if len(data) < FEWEST_RECORDINGS:
+            return None
+        speakers = encode(np.where(data.label(GUESSED) == "", data.label("speaker"), ""))[0]
+        unknown = speakers < 0
+        guessing = unknown.any() and np.count_nonzero(np.bincount(speakers[~unknown]) > 1) < FEWEST_LABELLED
+        if guessing:
+            clusters = cluster(backend.scorer, backend.chain(data.vectors[unknown]), [_LEVEL], rng)[0]
+            speakers[unknown] = speakers.max() + 1 + clusters
+        evidence = held_out_evidence(data, speakers, refit, rng)
+        if evidence is None:
+            return None
+        return calibration_from(evidence, self.quality, self.prior, rng, guessed_from=len(data) if guessing else 0)
+
+
+def calibration_note(calibration: Calibration | None) -> str:
+    return (
+        f"calibrated on {calibration.basis}"
+        if calibration
+        else "not calibrated: the in-domain data makes too few trials"
+    )
