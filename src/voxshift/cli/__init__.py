@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 
 from voxshift.errors import VoxshiftError
 
@@ -11,10 +13,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 on unusable arguments or input."""
     from cyclopts import CycloptsError
 
-    from voxshift.cli import calibration, evaluation, models  # noqa: F401  (they register their commands)
     from voxshift.cli.app import app
     from voxshift.cli.terminal import reporting
 
+    for module in iter_modules(__path__):  # each registers its commands
+        import_module(f"{__name__}.{module.name}")
     try:
         with reporting():
             app(arguments, exit_on_error=False, print_error=False)

@@ -13,6 +13,7 @@ from voxshift.data import Embeddings, Segments
 from voxshift.data.labels import encode
 from voxshift.recipes.needs import check_needs
 from voxshift.recipes.recipe import Recipe
+from voxshift.system.codec import fingerprint
 from voxshift.system.parts import Branch, FrontEnd
 from voxshift.system.system import System, share_of
 from voxshift.system.work import Work
@@ -29,7 +30,9 @@ def train_on_audio(recipe: Recipe, pools: Mapping[str, Segments], work: Work) ->
     corpora = {name: Corpus.of(segments, work) for name, segments in pools.items()}
     classes = encode(pools[TRAIN].label(recipe.split))[1] if recipe.split else [""]
     fronts = train_fronts(recipe, corpora, classes, work)
-    return _train(recipe, {name: corpus.embed(fronts) for name, corpus in corpora.items()}, tuple(fronts))
+    made_by = fingerprint(*fronts)
+    vectors = {name: replace(corpus.embed(fronts), fingerprint=made_by) for name, corpus in corpora.items()}
+    return _train(recipe, vectors, tuple(fronts))
 
 
 def train_on_embeddings(recipe: Recipe, pools: Mapping[str, Embeddings]) -> System:

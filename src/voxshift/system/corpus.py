@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from voxshift.compute.arrays import Floats, Integers, runs
 from voxshift.compute.parallel import each
@@ -14,7 +15,7 @@ from voxshift.errors import VoxshiftError, listing, refuse
 from voxshift.features import FeatureSettings, compute_features
 from voxshift.gmm.diagonal import DiagonalGmm
 from voxshift.gmm.statistics import baum_welch
-from voxshift.io.audio import Survey, read_wave, survey
+from voxshift.io.audio import Survey, read_wave, resampled, survey
 from voxshift.system.codec import fingerprint
 from voxshift.system.parts import FrontEnd
 from voxshift.system.work import Work
@@ -31,10 +32,25 @@ class Corpus:
     segments: Segments
     audio: Survey
     work: Work
+    waves: Sequence[Floats] = ()  # the audio itself, if it is not in files
 
     @classmethod
     def of(cls, segments: Segments, work: Work) -> "Corpus":
         return cls(segments, survey(segments), work)
+
+    @classmethod
+    def of_waves(cls, waves: Sequence[ArrayLike], rate: int) -> "Corpus":
+        arrays = [np.asarray(wave) for wave in waves]
+        if not arrays or rate <= 0 or any(own.ndim != 1 or own.dtype.kind not in "fi" for own in arrays):
+            raise VoxshiftError(
+                "expected a list of mono waveforms, as floats or signed integers, and their sample rate"
+            )
+        scaled = [
+            (own / (np.iinfo(own.dtype).max + 1 if own.dtype.kind == "i" else 1)).astype(np.float32) for own in arrays
+        ]
+        ids = strings(range(len(arrays)))
+        audio = Survey(np.array([len(own) / rate for own in arrays]), np.full(len(ids), rate), list(ids))
+        return cls(Segments.of_files(ids, "waveform " + ids, {}, "the waveforms"), audio, Work(), scaled)
 
     @property
     def groups(self) -> list[slice]:
@@ -82,12 +98,16 @@ class Corpus:
         return lambda group: self.work.cached(fingerprint(self.key(group), model), lambda: make(group), keep=keep)
 
     def embed(self, fronts: Sequence[FrontEnd]) -> Embeddings:
-        """The front ends' vectors, side by side. The label `seconds` is added if the list lacks it."""
-        vectors = np.hstack([self._vectors(front) for front in fronts])
-        labels = {"seconds": strings(self.audio.seconds.round(2)), **self.segments.labels}
-        return Embeddings(self.segments.ids, vectors, labels, fingerprint(*fronts), self.segments.source)
+        """The front ends' vectors, side by side, with the labels `seconds` and `speech_seconds`."""
+        vectors, speech = zip(*map(self._vectors, fronts), strict=True)
+        labels = {
+            "seconds": strings(self.audio.seconds.round(2)),
+            **self.segments.labels,
+            "speech_seconds": strings(speech[0].round(2)),
+        }
+        return Embeddings(self.segments.ids, np.hstack(vectors), labels, source=self.segments.source)
 
-    def _vectors(self, front: FrontEnd) -> Floats:
+    def _vectors(self, front: FrontEnd) -> tuple[Floats, Floats]:
         statistics = self.statistics(front.features, front.extractor.ubm)
 
         def of_group(group: slice) -> tuple[Floats, Floats]:
@@ -95,18 +115,21 @@ class Corpus:
             return front.extractor.embed(stats), stats.counts.sum(axis=1)
 
         vectors, frames = zip(*each(of_group, self.groups, "Extracting vectors"), strict=True)
-        self._checked(np.concatenate(frames).round().astype(int), front.features)
+        counts = self._checked(np.concatenate(frames).round().astype(int), front.features)
         if narrow := list(self.segments.ids[self.audio.rates < 2 * front.features.top_hz]):
             _log.warning(
                 "the model listens up to %g Hz, but the sample rate is too low for that in %s: expect more errors",
                 front.features.top_hz,
                 listing(narrow),
             )
-        return np.concatenate(vectors)
+        return np.concatenate(vectors), counts * (front.features.hop_ms / 1000)
 
     def _wave(self, row: int, settings: FeatureSettings) -> Floats:
         own = self.segments
-        wave = read_wave(own.paths[row], settings.rate, own.starts[row], own.ends[row], own.sides[row])
+        if self.waves:
+            wave = resampled(self.waves[row], int(self.audio.rates[row]), settings.rate, own.paths[row])
+        else:
+            wave = read_wave(own.paths[row], settings.rate, own.starts[row], own.ends[row], own.sides[row])
         if len(wave) and wave.min() == wave.max():
             raise VoxshiftError(f"{own.paths[row]} is silent")
         return wave

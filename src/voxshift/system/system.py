@@ -1,10 +1,11 @@
 """A trained system."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from voxshift.calibration.thresholds import Threshold
 from voxshift.compute.arrays import Floats, Mask
@@ -48,7 +49,15 @@ class System:
             raise VoxshiftError("this model was trained on embeddings and cannot read audio: give --embeddings")
         from voxshift.system.corpus import Corpus
 
-        return Corpus.of(segments, work or Work()).embed(self.fronts)
+        return replace(Corpus.of(segments, work or Work()).embed(self.fronts), fingerprint=self.fingerprint)
+
+    def embed_waves(self, waves: Sequence[ArrayLike], rate: int) -> Embeddings:
+        """The vectors of mono waveforms in memory, as floats with full scale 1 or as integers. Ids are row numbers."""
+        if not self.fronts:
+            raise VoxshiftError("this model was trained on embeddings and cannot read audio")
+        from voxshift.system.corpus import Corpus
+
+        return replace(Corpus.of_waves(waves, rate).embed(self.fronts), fingerprint=self.fingerprint)
 
     def accept(self, embeddings: Embeddings) -> Embeddings:
         """The embeddings, once it is certain that this system's back end was made for them."""

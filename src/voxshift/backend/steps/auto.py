@@ -69,8 +69,8 @@ class AutoAdaptation(Step):
     """Recentres, clusters the unlabelled rows, and adapts the scorer as far as the evidence supports.
 
     The changes are in `backend.auto.blend`. Their strength is chosen by cross-validation over speakers where there are
-    labels. Otherwise it grows from none to full as the shift from the training set becomes too large for chance, because
-    adapting to a few speakers of an unchanged domain only learns their accidents.
+    labels. Otherwise it grows from none to full as the shift from the training set becomes too large for chance,
+    because adapting to a few speakers of an unchanged domain only learns their accidents.
     """
 
     name = "auto-adapt"
