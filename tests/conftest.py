@@ -10,7 +10,7 @@ import soundfile
 from helpers import TINY
 
 import voxshift
-from voxshift.channels.effects import telephone
+from voxshift.channels.presets import random_channel
 from voxshift.channels.voices import RATE, Voice
 from voxshift.cli import main
 
@@ -50,7 +50,13 @@ def voices(tmp_path_factory):
             voice = Voice.random(rng, high=bool(speaker % 2))
             for take in range(6):
                 name, wave = f"{part}{speaker}_{take}", voice.speak(2.5, rng)
-                soundfile.write(folder / f"wav/{name}.wav", wave if part == "train" else telephone(wave, rng), RATE)
+                soundfile.write(
+                    folder / f"wav/{name}.wav",
+                    wave
+                    if part == "train"
+                    else random_channel(["telephone", "noise", "mu-law"], rng, (15, 30))(wave, RATE),
+                    RATE,
+                )
                 rows.append([name, f"wav/{name}.wav", f"{part}{speaker}", "mf"[speaker % 2]])
         header = ["id", "path", "speaker", "gender"]
         for suffix, width in (("", 4 if part == "train" else 2), ("-labelled", 4)):

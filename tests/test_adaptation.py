@@ -81,7 +81,7 @@ def test_clustering_finds_its_own_stopping_point(sizes, rng):
 def test_clustering_a_large_set_in_blocks_keeps_clusters_pure(rng, monkeypatch):
     monkeypatch.setattr(clustering, "_BLOCK", 200)
     vectors, speakers = Plda.of(np.zeros(80), 4 * np.eye(80), np.eye(80)).sample(np.full(100, 8), rng)
-    found = clustering.cluster(Cosine(), vectors, [4.0], rng)[0]
+    found = clustering.cluster([(Cosine(), vectors)], [4.0], rng)[0]
     assert len(set(zip(found, speakers, strict=True))) == found.max() + 1 < 250
 
 

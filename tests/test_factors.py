@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal
 
 from voxshift.compute.em import run_em
 from voxshift.data import Stats
-from voxshift.extract.factors import FactorModel, principal_start
+from voxshift.gmm.factors import FactorModel, principal_start
 
 
 def sampled(loadings, count, rng):

@@ -7,7 +7,6 @@ from voxshift import VoxshiftError
 from voxshift.compute.em import run_em
 from voxshift.data import Features
 from voxshift.gmm.diagonal import DiagonalGmm
-from voxshift.gmm.statistics import baum_welch
 from voxshift.gmm.training import UbmSettings, train_ubm
 
 
@@ -24,7 +23,7 @@ def test_likelihood_and_statistics_match_the_naive_formulas(truth, rng):
     lengths = np.array([1, 0, 5000, 30, 0, 2500])
     frames = truth.sample(lengths.sum(), rng)
     assert truth.statistics(frames).log_likelihood == pytest.approx(logsumexp(joint(truth, frames), axis=1).sum(), 1e-5)
-    stats = baum_welch(truth, Features(frames, lengths))
+    stats = truth.collect(Features(frames, lengths))
     for index, own in enumerate(np.split(frames, np.cumsum(lengths)[:-1])):
         posteriors = softmax(joint(truth, own), axis=1)
         offsets = np.einsum("tc,tcf->cf", posteriors, (own[:, None] - truth.means) / np.sqrt(truth.variances))

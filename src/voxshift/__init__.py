@@ -16,8 +16,12 @@ if TYPE_CHECKING:
     from voxshift.api.evaluation import evaluate_by as evaluate_by
     from voxshift.api.fusing import fuse as fuse
     from voxshift.api.inspection import inspect as inspect
+    from voxshift.api.kaldi import export_kaldi as export_kaldi
+    from voxshift.api.kaldi import import_kaldi as import_kaldi
     from voxshift.api.scoring import embed as embed
     from voxshift.api.scoring import score as score
+    from voxshift.api.simulating import simulate as simulate
+    from voxshift.api.splitting import make_trials as make_trials
     from voxshift.api.training import adapt as adapt
     from voxshift.api.training import train as train
     from voxshift.data import Embeddings as Embeddings
@@ -37,6 +41,9 @@ _MODULES = {
     "api.evaluation": ("evaluate", "evaluate_by"),
     "api.fusing": ("fuse",),
     "api.inspection": ("inspect",),
+    "api.kaldi": ("export_kaldi", "import_kaldi"),
+    "api.simulating": ("simulate",),
+    "api.splitting": ("make_trials",),
     "api.scoring": ("embed", "score"),
     "api.training": ("adapt", "train"),
     "data": ("Embeddings", "Scores", "Segments", "Trials"),

@@ -14,7 +14,8 @@ from voxshift.api.evaluation import evaluate
 from voxshift.api.scoring import score
 from voxshift.api.training import adapt, train
 from voxshift.backend.pairs import realistic_pairs
-from voxshift.channels.effects import TELEPHONE_RATE, telephone
+from voxshift.channels.effects import TELEPHONE_RATE
+from voxshift.channels.presets import random_channel
 from voxshift.channels.voices import Voice
 from voxshift.compute.arrays import Floats
 from voxshift.compute.parallel import each, using_jobs
@@ -110,7 +111,8 @@ def _real(corpus: PathLike) -> list[_Recording]:
 def _written(recordings: Sequence[_Recording], folder: Path, *, phone: bool) -> Segments:
     def write(row: int) -> Path:
         wave, path = recordings[row].wave(), folder / f"{row}.wav"
-        soundfile.write(path, telephone(wave, np.random.default_rng(row)) if phone else wave, TELEPHONE_RATE)
+        line = random_channel(["telephone", "noise", "mu-law", "gsm"], np.random.default_rng(row), (15, 30))
+        soundfile.write(path, line(wave, TELEPHONE_RATE) if phone else wave, TELEPHONE_RATE)
         return path
 
     folder.mkdir()

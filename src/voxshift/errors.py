@@ -1,6 +1,6 @@
 """The one exception that voxshift raises for input it cannot use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +9,17 @@ _SHOWN = 10
 
 class VoxshiftError(ValueError):
     """Unusable input. The message names the file, line or id at fault."""
+
+
+class BadRecordings(VoxshiftError):
+    """Recordings that cannot be used, which a caller may choose to go on without."""
+
+    def __init__(self, faults: Mapping[str, str]) -> None:
+        super().__init__(faults)
+        self.faults = faults
+
+    def __str__(self) -> str:
+        return _report([f"{name}: {fault}" for name, fault in self.faults.items()])
 
 
 def listing(items: Iterable[object], separator: str = ", ") -> str:
@@ -30,8 +41,9 @@ def extra(module: str, name: str) -> Any:
 
 def refuse(problems: Iterable[str]) -> None:
     """Raise one error that reports all the problems, if there are any."""
-    found = list(problems)
-    if len(found) > 1:
-        raise VoxshiftError(f"{len(found):,} problems:\n  " + listing(found, "\n  "))
-    if found:
-        raise VoxshiftError(found[0])
+    if found := list(problems):
+        raise VoxshiftError(_report(found))
+
+
+def _report(problems: list[str]) -> str:
+    return problems[0] if len(problems) == 1 else f"{len(problems):,} problems:\n  " + listing(problems, "\n  ")

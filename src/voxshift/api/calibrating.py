@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,19 +17,21 @@ from voxshift.api.inputs import (
     needed_for,
     vectors_for,
 )
-from voxshift.backend.steps.calibrate import Calibrate, calibration_note
+from voxshift.backend.evidence import Scoring
+from voxshift.backend.fitted import Backend
+from voxshift.backend.fusion import Fused
+from voxshift.backend.steps.calibrate import Calibrate
 from voxshift.calibration.fitting import calibration_from
-from voxshift.calibration.model import Calibration, Evidence
+from voxshift.calibration.model import Calibration, Evidence, calibration_note
 from voxshift.calibration.quality import Term, as_terms
 from voxshift.calibration.thresholds import Threshold
 from voxshift.compute.parallel import using_jobs
-from voxshift.data import Embeddings, Enrolment, Trials
+from voxshift.data import Embeddings, Enrolment, Strings, Trials
 from voxshift.data.conditions import Conditions
 from voxshift.errors import VoxshiftError
 from voxshift.io.enrolment import as_enrolment
 from voxshift.io.files import PathLike, check_output
 from voxshift.metrics import Cost
-from voxshift.system.parts import Branch
 from voxshift.system.system import System
 
 _log = logging.getLogger(__name__)
@@ -68,13 +69,14 @@ def calibrate(
             found = _from_key(system, vectors, Conditions(key, vectors, models), terms, Cost(prior).prior)
         else:
             step = Calibrate(prior=Cost(prior).prior, quality=terms)
+            shares = [own for _, own in system.shares(vectors)] if system.router else [vectors]
             found = [
-                step.fitted(own, branch.backend, lambda _, b=branch: partial(b.backend.uncalibrated, terms=terms), rng)  # type: ignore[misc]
-                for branch, own in system.shares(vectors)
+                step.fitted(own, unit, partial(_unchanged, unit, terms), rng)
+                for unit, own in zip(system.units, shares, strict=True)
             ]
     if not all(found):
         raise VoxshiftError(f"{listed.source} makes too few trials to calibrate on")
-    calibrated = replace(system, branches=tuple(map(_with_calibration, system.branches, found)))
+    calibrated = system.with_calibrations(found)
     for own in found:
         _log.info("%s", calibration_note(own))
     if output:
@@ -97,13 +99,12 @@ def _from_key(
     if target is None:
         raise VoxshiftError(f"{key.trials.source} does not say which trials are targets")
     speakers = key.speakers()
-    for branch, rows, own in system.routed(system.comparison(vectors, key.trials, key.enrol)):
-        evidence = Evidence(*branch.backend.uncalibrated(own, terms), target[rows], speakers[rows])
+    for unit, rows, own in system.routed(system.comparison(vectors, key.trials, key.enrol)):
+        evidence = Evidence(*unit.uncalibrated(own, terms), target[rows], speakers[rows])
         found.append(calibration_from(evidence, terms, prior, np.random.default_rng(0)))
     return list(found)
 
 
-def _with_calibration(branch: Branch, calibration: Calibration | None) -> Branch:
-    notes = [note for note in branch.notes if not note.startswith(("calibrated", "not calibrated"))]
-    backend = replace(branch.backend, calibration=calibration)
-    return replace(branch, backend=backend, notes=(*notes, calibration_note(calibration)))
+def _unchanged(unit: Backend | Fused, terms: tuple[Term, ...], ids: Strings) -> Scoring:
+    """The model has not heard this data, so it need not be refitted without any of it."""
+    return partial(unit.uncalibrated, terms=terms)

@@ -1,24 +1,33 @@
 """The forms in which the API takes its inputs."""
 
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from voxshift.compute.arrays import Floats
 from voxshift.data import Embeddings, Enrolment, Segments, Trials
 from voxshift.data.labels import positions, require_unique
-from voxshift.errors import VoxshiftError
+from voxshift.errors import BadRecordings, VoxshiftError
 from voxshift.io.data import read_data
 from voxshift.io.embeddings import read_embeddings
 from voxshift.io.files import PathLike
+from voxshift.system.pretrained import Pretrained
 from voxshift.system.system import System
 from voxshift.system.work import Work
 
 Data: TypeAlias = PathLike | Segments | Embeddings
 Vectors: TypeAlias = PathLike | Embeddings | Sequence[PathLike | Embeddings]
 Model: TypeAlias = PathLike | System
+Extractor: TypeAlias = PathLike | Callable[[Floats, int], ArrayLike]  # an ONNX network, or (wave, rate) -> vector
+
+_List = TypeVar("_List", bound=Segments | Embeddings)
+_Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
 
 
 def as_system(model: Model) -> System:
@@ -62,10 +71,52 @@ def looked_up(data: Segments | Embeddings, table: Embeddings | None) -> Segments
 
 
 def vectors_for(
-    system: System, data: Segments | Embeddings, table: Embeddings | None, work: PathLike | None, *, trusted: bool
+    system: System,
+    data: Segments | Embeddings,
+    table: Embeddings | None,
+    work: PathLike | None,
+    *,
+    trusted: bool,
+    extractor: Extractor | None = None,
 ) -> Embeddings:
-    """The data's vectors for this system: its own, or else those in `table`, or else from its audio."""
+    """The data's vectors for this system: its own, or else from `table`, `extractor` or its audio."""
+    if extractor is not None and isinstance(data, Segments):
+        table = extracted(extractor, [data], system)
+    if isinstance(data, Segments) and (table is None or system.is_part(table)):
+        return system.embed(data, Work.at(work), table)
     found = looked_up(data, table)
-    if isinstance(found, Segments):
-        return system.embed(found, Work.at(work))
+    assert isinstance(found, Embeddings)
     return system.accept(replace(found, fingerprint=found.fingerprint or system.fingerprint) if trusted else found)
+
+
+def extracted(extractor: Extractor, lists: Sequence[Segments], system: System | None = None) -> Embeddings | None:
+    """The extractor's vectors of all the recordings; None if the system holds this very network."""
+    from voxshift.system.corpus import Corpus
+    from voxshift.system.fronts import called_back
+
+    corpora = [Corpus.of(own, Work()) for own in lists]
+    if callable(extractor):
+        return Embeddings.join([called_back(corpus, extractor) for corpus in corpora])
+    settings = system.recipe["extractor"] if system else {}
+    network = Pretrained.load(extractor, settings.get("convention"), settings.get("rate"))
+    if held := [front.checksum for front in (system.fronts if system else ()) if isinstance(front, Pretrained)]:
+        if network.checksum not in held:
+            raise VoxshiftError(f"{extractor} is not the network that the model was trained with: the checksums differ")
+        return None
+    return Embeddings.join([corpus.network_vectors(network.embed, network.rate).checked() for corpus in corpora])
+
+
+def skipping(enabled: bool, lists: Mapping[str, _List], run: Callable[[Mapping[str, _List]], _Result]) -> _Result:
+    """Run on the lists. If `enabled`, recordings that prove unusable are each named, and it runs again without them."""
+    while True:
+        try:
+            return run(lists)
+        except BadRecordings as error:
+            if not enabled:
+                raise
+            for name, fault in error.faults.items():
+                _log.warning("skipped %s: %s", name, fault)
+            rows = {name: np.array([own not in error.faults for own in data.ids]) for name, data in lists.items()}
+            if empty := [lists[name].source for name, kept in rows.items() if not kept.any()]:
+                raise VoxshiftError(f"no usable recording is left in {empty[0]}") from error
+            lists = {name: data.take(rows[name]) for name, data in lists.items()}  # type: ignore[misc]

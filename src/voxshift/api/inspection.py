@@ -4,7 +4,8 @@ from pathlib import Path
 
 from voxshift.api.inputs import Model, as_system
 from voxshift.recipes.text import as_toml, builtin_recipes, read_recipe
-from voxshift.system.parts import Branch, FrontEnd
+from voxshift.system.parts import Branch, Front, Given
+from voxshift.system.pretrained import Pretrained
 from voxshift.system.system import System
 
 
@@ -30,11 +31,15 @@ def _might_be_model(path: Path) -> bool:
     return path.exists() or bool(path.suffix)
 
 
-def _front(front: FrontEnd) -> str:
-    features, gaussians = front.features, len(front.extractor.ubm.weights)
+def _front(front: Front) -> str:
+    if isinstance(front, Given):
+        return f"Input: a network's embeddings of {front.dimension} dimensions"
+    if isinstance(front, Pretrained):
+        return f"Input: audio at {front.rate} Hz, to a {front.convention} network with SHA-256 {front.checksum}"
+    features, gaussians = front.features, front.extractor.ubm.shape[0]
     return (
         f"Input: audio at {features.rate} Hz, {features.dimension} {features.kind} features, "
-        f"{gaussians} Gaussians, vectors of {front.extractor.dimension} dimensions"
+        f"{gaussians} Gaussians, vectors of {front.dimension:,} dimensions"
     )
 
 

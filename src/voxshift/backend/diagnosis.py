@@ -85,7 +85,7 @@ def diagnose(
     vectors = base.chain(data.vectors.astype(np.float64))
     inside, speakers = Moments.of(vectors), encode(data.label("speaker"))[0]
     if (speakers < 0).any():
-        speakers = cluster(base.scorer, vectors - inside.mean + reference.mean, [1.0], rng)[0]
+        speakers = cluster([(base.scorer, vectors - inside.mean + reference.mean)], [1.0], rng)[0]
     shift, (ratios, axes) = Shift.of(reference, vectors, speakers), novel_directions(reference, inside)
     whitened = np.linalg.solve(axes, (vectors - reference.mean).T).T
     toward = whitened.mean(axis=0)

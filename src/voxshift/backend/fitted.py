@@ -9,6 +9,7 @@ from voxshift.calibration.model import Calibration
 from voxshift.calibration.quality import Qualities, Term
 from voxshift.compute.arrays import Floats, blocks
 from voxshift.data import Comparison
+from voxshift.scoring.clustering import View
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.normalisation import ScoreNorm
 from voxshift.scoring.scorer import Scorer
@@ -37,9 +38,13 @@ class Backend:
         scores, qualities = self._normalised(trials, terms)
         return scores[:, None], qualities.columns(trials.enrol_rows, trials.test_rows)
 
+    def views(self, vectors: Floats) -> list[View]:
+        """For clustering."""
+        return [(self.scorer, self.chain(vectors))]
+
     def _normalised(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Qualities]:
-        enrolled = self.scorer.enrol(self.chain(trials.enrolment.vectors.astype(np.float64)), trials.owners)
-        tests = self.scorer.test(self.chain(trials.tests.vectors.astype(np.float64)))
+        enrolled = self.scorer.enrol(self.chain(trials.enrolment.vectors, np.float64), trials.owners)
+        tests = self.scorer.test(self.chain(trials.tests.vectors, np.float64))
         scores = self.scorer.trials(enrolled, tests, trials.enrol_rows, trials.test_rows)
         if not self.norm:
             return scores, Qualities.of(terms, trials, None)

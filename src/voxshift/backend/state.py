@@ -35,15 +35,16 @@ class State:
     notes: tuple[str, ...] = ()  # what the steps chose, for the user
     seed: int = 0
     removed: Chain | None = None  # from an input to its coordinates in the subspace that IDVC took out
+    gaussians: int = 0  # if the vectors are statistics
     trust: float = 0.0  # in the shape of the training covariances, from 0 to 1: see `auto.blend`
     refit: Callable[[str, Strings], Backend] | None = None  # the back end so far, had a pool held only these ids
 
     @classmethod
-    def of(cls, pools: Mapping[str, Embeddings], seed: int = 0) -> "State":
+    def of(cls, pools: Mapping[str, Embeddings], seed: int = 0, gaussians: int = 0) -> "State":
         first = pools[TRAIN] if TRAIN in pools else next(iter(pools.values()))
         train = VectorPool(first) if TRAIN in pools else None
         others = {name: pool for name, pool in pools.items() if name != TRAIN}
-        return cls(train, others, first.vectors.mean(axis=0, dtype=np.float64), seed=seed)
+        return cls(train, others, first.vectors.mean(axis=0, dtype=np.float64), seed=seed, gaussians=gaussians)
 
     @cached_property
     def _seen(self) -> dict[str, Pool]:
@@ -121,4 +122,5 @@ class State:
 
     def stored(self) -> "State":
         """What a model file keeps, so that `adapt` can continue from here: no vector and no id."""
-        return replace(self, train=self.train and self.train.stored(), others={}, refit=None)
+        train = self.train.stored() if self.train and not self.gaussians else None  # their covariance would be huge
+        return replace(self, train=train, others={}, refit=None)

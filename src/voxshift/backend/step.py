@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from voxshift.backend.state import TRAIN, State
 from voxshift.data.settings import Pools
@@ -15,7 +15,7 @@ class Phase(IntEnum):
     ANY = 0
     VECTORS = 1
     SCORER = 2
-    ADAPT_PLDA = 3
+    REFINE = 3
     NORMALISE = 4
     CALIBRATE = 5
 
@@ -26,7 +26,11 @@ class Step(ABC):
 
     name: ClassVar[str]
     phase: ClassVar[Phase] = Phase.VECTORS
-    follows: ClassVar[tuple[str, ...]] = ("plda", "auto-scorer")  # the scorers that an adaptation of PLDA can work on
+    follows: ClassVar[tuple[str, ...]] = (
+        "plda",
+        "auto-scorer",
+    )  # the scorers that a step of the phase REFINE can work on
+    reads: ClassVar[Literal["vectors", "statistics", "either"]] = "vectors"
     optional: ClassVar[bool] = False  # passed over if its data is absent
     needs_train: ClassVar[bool] = False  # uses the training pool besides its `data`
     needs_labels: ClassVar[tuple[str, ...]] = ()  # in its `data`

@@ -56,5 +56,13 @@ class Calibration:
         return np.asarray(_design(scores, qualities.clip(*self.bounds)) @ self.weights[:-1] + self.weights[-1])
 
 
+def calibration_note(calibration: Calibration | None) -> str:
+    return (
+        f"calibrated on {calibration.basis}"
+        if calibration
+        else "not calibrated: the in-domain data makes too few trials"
+    )
+
+
 def _design(scores: Floats, qualities: Floats) -> Floats:
     return np.hstack([scores, qualities, qualities * scores.mean(axis=1, keepdims=True)])

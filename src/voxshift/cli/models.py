@@ -34,8 +34,12 @@ def train(
     pool: options.Pools = None,
     embeddings: options.Embeddings = None,
     speaker_folders: options.SpeakerFolders = False,
+    extractor: options.Extractor = None,
+    skip_bad: options.SkipBad = False,
     work: options.Work = None,
     jobs: options.Jobs = None,
+    device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Train a model, adapted to your domain."""
     from voxshift.recipes.text import parse_settings
@@ -49,8 +53,12 @@ def train(
         embeddings=embeddings,
         speaker_folders=speaker_folders,
         output=output,
+        extractor=extractor,
+        skip_bad=skip_bad,
         work=work,
         jobs=jobs,
+        device=device,
+        scheduler=scheduler,
     )
 
 
@@ -66,8 +74,12 @@ def adapt(
     embeddings: options.Embeddings = None,
     same_extractor: options.SameExtractor = False,
     speaker_folders: options.SpeakerFolders = False,
+    extractor: options.Extractor = None,
+    skip_bad: options.SkipBad = False,
     work: options.Work = None,
     jobs: options.Jobs = None,
+    device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Adapt a model to a new domain, without its training data."""
     from voxshift.recipes.text import parse_settings
@@ -81,8 +93,12 @@ def adapt(
         same_extractor=same_extractor,
         speaker_folders=speaker_folders,
         output=output,
+        extractor=extractor,
+        skip_bad=skip_bad,
         work=work,
         jobs=jobs,
+        device=device,
+        scheduler=scheduler,
     )
 
 
@@ -95,12 +111,26 @@ def embed(
     output: options.Output,
     embeddings: options.Embeddings = None,
     same_extractor: options.SameExtractor = False,
+    extractor: options.Extractor = None,
+    skip_bad: options.SkipBad = False,
     work: options.Work = None,
     jobs: options.Jobs = None,
+    device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Write a vector for each recording, as .npz or Kaldi .ark."""
     voxshift.embed(
-        model, data, embeddings=embeddings, same_extractor=same_extractor, output=output, work=work, jobs=jobs
+        model,
+        data,
+        embeddings=embeddings,
+        same_extractor=same_extractor,
+        output=output,
+        extractor=extractor,
+        skip_bad=skip_bad,
+        work=work,
+        jobs=jobs,
+        device=device,
+        scheduler=scheduler,
     )
 
 
@@ -115,8 +145,12 @@ def score(
     enrol: options.Enrol = None,
     embeddings: options.Embeddings = None,
     same_extractor: options.SameExtractor = False,
+    extractor: options.Extractor = None,
+    skip_bad: options.SkipBad = False,
     work: options.Work = None,
     jobs: options.Jobs = None,
+    device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Score trials, as lines of `enrol test score` in their order."""
     voxshift.score(
@@ -127,8 +161,12 @@ def score(
         embeddings=embeddings,
         same_extractor=same_extractor,
         output=output,
+        extractor=extractor,
+        skip_bad=skip_bad,
         work=work,
         jobs=jobs,
+        device=device,
+        scheduler=scheduler,
     )
 
 

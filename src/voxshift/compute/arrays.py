@@ -4,8 +4,8 @@ Models and data rest on the host as NumPy arrays. A kernel takes them with `put`
 namespace that `namespace` returns, and hands its result back with `get`.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import wraps
 from itertools import pairwise
@@ -13,6 +13,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from voxshift.compute.scope import setting
 
 Array: TypeAlias = Any  # on the current device
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -28,14 +30,13 @@ _torch_device: ContextVar[str | None] = ContextVar("torch_device", default=None)
 _LOWEST_LOG_RATIO = -50.0
 
 
-@contextmanager
-def on_torch(device: str) -> Iterator[None]:
+def on_torch(device: str) -> AbstractContextManager[None]:
     """Run the kernels of this block through PyTorch, on one of its devices."""
-    token = _torch_device.set(device)
-    try:
-        yield
-    finally:
-        _torch_device.reset(token)
+    return setting(_torch_device, device)
+
+
+def torch_device() -> str | None:
+    return _torch_device.get()
 
 
 def put(array: NDArray[Any]) -> Array:
@@ -94,6 +95,13 @@ def largest(values: Array, count: int) -> Array:
     if namespace(values) is np:
         return np.partition(values, -count, axis=-1)[..., -count:]
     return values.topk(count, dim=-1, sorted=False).values
+
+
+def largest_places(values: Array, count: int) -> Array:
+    """The columns of the `count` largest values of each row, in no particular order."""
+    if namespace(values) is np:
+        return np.argpartition(values, -count, axis=-1)[..., -count:]
+    return values.topk(count, dim=-1, sorted=False).indices
 
 
 def group_sums(rows: Floats, groups: Integers, count: int) -> Floats:

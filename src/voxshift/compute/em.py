@@ -1,14 +1,14 @@
 """The one EM loop. A model gives `statistics(shard)`, the statistics add, and `update(total)` gives a new model."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from voxshift.compute.parallel import each
-from voxshift.compute.progress import tracking
+from voxshift.compute.parallel import cluster_for, each
+from voxshift.compute.progress import Advance, tracking
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +36,20 @@ def add(parts: Iterable[_Sums]) -> _Sums:
     return type(part)(**totals)
 
 
+def total_of(function: Callable[[Any], _Sums], shards: Sequence[Any], advance: Advance = lambda: None) -> _Sums:
+    """The sum of `function` over the shards."""
+    if cluster := cluster_for(shards):
+        total: _Sums = cluster.total(function, shards, add, advance)
+        return total
+
+    def counted() -> Iterator[_Sums]:
+        for part in each(function, shards):
+            advance()
+            yield part
+
+    return add(counted())
+
+
 class Trainable(Protocol):
     def statistics(self, shard: Any, /) -> Sums: ...
 
@@ -45,19 +59,26 @@ class Trainable(Protocol):
 _Model = TypeVar("_Model", bound=Trainable)
 
 
-def run_em(model: _Model, shards: Sequence[Any], iterations: int, label: str = "") -> tuple[_Model, list[float]]:
+Checkpoint = Callable[[str, Callable[[], Any]], Any]  # gives what was made under this name before, or else makes it
+
+
+def no_checkpoint(name: str, make: Callable[[], Any]) -> Any:
+    return make()
+
+
+def run_em(
+    model: _Model, shards: Sequence[Any], iterations: int, label: str = "", checkpoint: Checkpoint = no_checkpoint
+) -> tuple[_Model, list[float]]:
     """The model after `iterations`, and the mean log-likelihood before each of them."""
     objectives = []
     with tracking(label, iterations * len(shards)) as advance:
 
-        def counted(parts: Iterable[Sums]) -> Iterable[Sums]:
-            for part in parts:
-                advance()
-                yield part
+        def iterate() -> tuple[_Model, float]:
+            total = total_of(model.statistics, shards, advance)
+            return model.update(total), float(total.log_likelihood / total.count)
 
         for iteration in range(iterations):
-            total = add(counted(each(model.statistics, shards)))
-            objectives.append(float(total.log_likelihood / total.count))
-            _log.debug("%s, iteration %d: log-likelihood %.4f", label or "EM", iteration + 1, objectives[-1])
-            model = model.update(total)
+            model, objective = checkpoint(f"{label} {iteration}", iterate)
+            objectives.append(objective)
+            _log.debug("%s, iteration %d: log-likelihood %.4f", label or "EM", iteration + 1, objective)
     return model, objectives

@@ -1,5 +1,7 @@
 """Functions of covariance matrices. These are small and fitted once, so they stay on the host in float64."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from voxshift.compute.arrays import Floats
@@ -35,6 +37,22 @@ def excess(matrix: Floats, reference: Floats) -> Floats:
     """The variance that `matrix` has beyond `reference`. Their joint upper bound is reference + excess."""
     ratios, basis = diagonalise(matrix, reference)
     return rebuild(np.maximum(ratios - 1, 0), reference @ basis)
+
+
+def leading_axes(
+    times: Callable[[Floats], Floats], size: int, rank: int, passes: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The largest eigenvalues and their eigenvectors (size, rank), by subspace iteration.
+
+    The matrix is never formed: `times` multiplies a basis by it.
+    """
+    basis: Floats = rng.standard_normal((size, rank), np.float32)
+    for _ in range(passes):
+        image = times(basis).astype(np.float64, copy=False)
+        squares, rotation = eigen(image.T @ image)
+        values = np.sqrt(np.maximum(squares, _RELATIVE_FLOOR * squares[0] + 1e-300))
+        basis = (image @ (rotation / values)).astype(np.float32)
+    return values, basis
 
 
 def complement(directions: Floats) -> Floats:

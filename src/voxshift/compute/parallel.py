@@ -1,79 +1,28 @@
 """Map-reduce over shards.
 
 Each shard runs on its own thread with BLAS on one thread, so element-wise work is parallel too. Results come back
-in the shards' order, so sums do not depend on the number of jobs.
+in the shards' order, so sums do not depend on the number of jobs. Under a scheduler, `Lazy` shards go to the cluster,
+whose workers can load them for themselves; shards that are already in memory are not worth sending.
 """
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 from voxshift.compute.progress import shown_by, tracking
+from voxshift.compute.scope import setting
 from voxshift.errors import VoxshiftError
 
 _Shard = TypeVar("_Shard")
 _Result = TypeVar("_Result")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
-
-
-@contextmanager
-def using_jobs(jobs: int | None) -> Iterator[None]:
-    """Run the work of this block on `jobs` threads. None means every core that the process may use."""
-    if jobs is not None and jobs < 1:
-        raise VoxshiftError(f"the number of jobs must be at least 1, not {jobs}")
-    token = _jobs.set(jobs)
-    try:
-        with nullcontext() if jobs is None else _blas().limit(limits=jobs):
-            yield
-    finally:
-        _jobs.reset(token)
-
-
-def job_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _jobs.get() or cores or 1
-
-
-def each(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], label: str = "") -> Iterator[_Result]:
-    """`function` of every shard, in order. Only a few results are in memory at a time."""
-    jobs = min(job_count(), len(shards))
-    with tracking(label, len(shards)) as advance:
-        for result in _threaded(function, shards, jobs) if jobs > 1 else map(function, shards):
-            advance()
-            yield result
-
-
-def _threaded(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], jobs: int) -> Iterator[_Result]:
-    def alone(index: int) -> _Result:
-        _jobs.set(1)
-        with shown_by(None):
-            return function(shards[index])  # a lazy sequence loads its shard here, on the worker
-
-    pending: deque[Future[_Result]] = deque()
-    with _blas().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
-        try:
-            for index in range(len(shards)):
-                pending.append(pool.submit(copy_context().run, alone, index))
-                if len(pending) > jobs + 1:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
 class Lazy(Sequence[_Result]):
@@ -88,3 +37,77 @@ class Lazy(Sequence[_Result]):
 
     def __getitem__(self, index: Any) -> Any:
         return self._function(self._items[index])
+
+
+@contextmanager
+def using_jobs(jobs: int | None) -> Iterator[None]:
+    """Run the work of this block on `jobs` threads. None leaves it as it is: at first, every core."""
+    if jobs is not None and jobs < 1:
+        raise VoxshiftError(f"the number of jobs must be at least 1, not {jobs}")
+    with setting(_jobs, jobs or _jobs.get()), nullcontext() if jobs is None else _blas().limit(limits=jobs):
+        yield
+
+
+@contextmanager
+def in_series() -> Iterator[None]:
+    """Run shards one after another on the calling thread, and leave the libraries' own threads alone."""
+    with setting(_jobs, 1), using_cluster(None):
+        yield
+
+
+def using_cluster(cluster: Any) -> AbstractContextManager[None]:
+    return setting(_cluster, cluster)
+
+
+def cluster_for(shards: Sequence[Any]) -> Any:
+    return _cluster.get() if isinstance(shards, Lazy) else None
+
+
+def job_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _jobs.get() or cores or 1
+
+
+def each(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], label: str = "") -> Iterator[_Result]:
+    """`function` of every shard, in order. Only a few results are in memory at a time."""
+    jobs = min(job_count(), len(shards))
+    if cluster := cluster_for(shards):
+        results = cluster.each(function, shards)
+    else:
+        results = _threaded(function, shards, jobs) if jobs > 1 else map(function, shards)
+    with tracking(label, len(shards)) as advance:
+        for result in results:
+            advance()
+            yield result
+
+
+def alone(
+    function: Callable[[_Shard], _Result], shards: Sequence[_Shard], index: int, *, limit: bool = False
+) -> _Result:
+    """One shard, as a worker runs it. A lazy sequence loads the shard here."""
+    if limit:
+        _blas().limit(limits=1)
+    with in_series(), shown_by(None):
+        return function(shards[index])
+
+
+def _threaded(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], jobs: int) -> Iterator[_Result]:
+    pending: deque[Future[_Result]] = deque()
+    with _blas().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
+        try:
+            for index in range(len(shards)):
+                pending.append(pool.submit(copy_context().run, alone, function, shards, index))
+                if len(pending) > jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

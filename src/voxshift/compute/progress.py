@@ -4,20 +4,17 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
+from voxshift.compute.scope import setting
+
 Advance = Callable[[], None]
 Display = Callable[[str, int], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-@contextmanager
-def shown_by(display: Display | None) -> Iterator[None]:
+def shown_by(display: Display | None) -> AbstractContextManager[None]:
     """Send the progress of this block to `display(label, total)`, or nowhere."""
-    token = _display.set(display)
-    try:
-        yield
-    finally:
-        _display.reset(token)
+    return setting(_display, display)
 
 
 @contextmanager

@@ -31,6 +31,10 @@ class Coded:
     def __getitem__(self, rows: Any) -> Any:
         return self.names[self.codes[rows]]
 
+    def take(self, rows: Mask) -> "Coded":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Coded(self.names[used], codes)
+
     def codes_in(self, other: "Coded") -> Integers:
         """Each row's code in another column, or -1 if its name is not there."""
         index = {name: code for code, name in enumerate(other.names)}
@@ -67,6 +71,17 @@ class Trials:
                 raise VoxshiftError(f"the model {name} needs a list of recordings")
         owners = np.repeat(np.arange(len(members)), [len(own) for own in members])
         return strings(name for own in members for name in own), owners
+
+    def without(self, recordings: set[str], enrol: Enrolment | None) -> "Trials":
+        """The trials that need none of these recordings."""
+        members, owners = self.enrolled(enrol)
+        lost = np.bincount(owners, [name in recordings for name in members]) > 0
+        kept = ~lost[self.enrol.codes] & np.array([name not in recordings for name in self.test.names])[self.test.codes]
+        if not kept.any():
+            raise VoxshiftError(f"no trial of {self.source} is left")
+        conditions = {name: own.take(kept) for name, own in self.conditions.items()}
+        target = None if self.target is None else self.target[kept]
+        return Trials(self.enrol.take(kept), self.test.take(kept), target, conditions, self.source)
 
     def named(self, rows: Integers) -> str:
         """Some trials, for a message."""

@@ -24,8 +24,9 @@ def _batch(waves: Sequence[Floats], settings: FeatureSettings) -> Features:
     timeline = Timeline.of(lengths)
     speech = np.flatnonzero(_is_speech(get(log_energy), timeline, settings))
     speech_lengths = np.bincount(timeline.owner[speech], minlength=len(waves))
+    times = (speech - timeline.first[speech]).astype(np.int32)
     if not len(speech):
-        return Features(np.empty((0, settings.dimension), np.float32), speech_lengths)
+        return Features(np.empty((0, settings.dimension), np.float32), speech_lengths, times)
     if settings.normalise == "warp":
         frames = warp(frames, timeline, settings.normalise_frames)
     frames = with_deltas(frames, timeline, settings.deltas, settings.delta_window)
@@ -34,7 +35,7 @@ def _batch(waves: Sequence[Floats], settings: FeatureSettings) -> Features:
         frames = sliding_normalise(frames, timeline, speech, settings.normalise_frames, variance=scaled)
     else:
         frames = namespace(frames).take(frames, put(speech), axis=0)
-    return Features(get(frames), speech_lengths)
+    return Features(get(frames), speech_lengths, times)
 
 
 def _is_speech(log_energy: Floats, timeline: Timeline, settings: FeatureSettings) -> Mask:

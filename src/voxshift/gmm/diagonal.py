@@ -4,12 +4,25 @@ A frame's log-likelihoods are linear in [1, x, x^2], and its EM statistics are p
 vector. So an E-step is two matrix products with an exponential between them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, blocks, exponentiate_columns, get, namespace, per_device, put
+from voxshift.compute.arrays import (
+    Array,
+    Floats,
+    blocks,
+    exponentiate_columns,
+    get,
+    largest_places,
+    namespace,
+    per_device,
+    put,
+)
 from voxshift.compute.em import Sums, add
+from voxshift.data import Features
+from voxshift.gmm.aligner import Aligned, Aligner
 
 _BLOCK_VALUES = 1 << 18  # posteriors of one block, which should stay in the cache
 _VARIANCE_FLOOR = 1e-3  # relative to the variance of all frames
@@ -22,10 +35,14 @@ class MixtureSums(Sums):
 
 
 @dataclass(frozen=True, eq=False)
-class DiagonalGmm:
+class DiagonalGmm(Aligner):
     weights: Floats  # (C,)
     means: Floats  # (C, F)
     variances: Floats  # (C, F)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.means.shape[0], self.means.shape[1]
 
     @property
     def block(self) -> int:
@@ -39,26 +56,32 @@ class DiagonalGmm:
         table = np.column_stack([constants, self.means / self.variances, -0.5 / self.variances])
         return put(table.astype(np.float32))
 
-    def align(self, frames: Array) -> tuple[Array, Array, Array]:
-        """For frames (T, F): weights (C, T), terms (T, 1 + 2F) and log-likelihoods (T,).
+    def best(self, frames: Array, count: int) -> Array:
+        """The `count` likeliest Gaussians of each frame: (T, count)."""
+        return largest_places(_terms(frames) @ self._coefficients().T, count)
 
-        weights @ terms is the sum of posterior * [1, x, x^2]. The posteriors' normaliser is folded into the terms,
-        which are fewer than the weights.
-        """
-        xp = namespace(frames)
-        terms = xp.concat([xp.ones_like(frames[:, :1]), frames, frames * frames], axis=1)
-        weights = self._coefficients() @ terms.T
-        sums, log_likelihoods = exponentiate_columns(weights)
-        terms *= (1 / sums)[:, None]
-        return weights, terms, log_likelihoods
+    def aligned(self, features: Features) -> Iterator[Aligned]:
+        """The posteriors' normaliser is folded into the terms, which are fewer than the weights."""
+        frames = put(features.frames)
+        for rows in blocks(len(features.frames), self.block):
+            terms = _terms(frames[rows])
+            weights = self._coefficients() @ terms.T
+            sums, log_likelihoods = exponentiate_columns(weights)
+            terms *= (1 / sums)[:, None]
+            yield Aligned(rows, weights, terms, log_likelihoods)
+
+    def centred(self, counts: Array, sums: Array) -> Array:
+        offsets = counts[:, :, None] * put(-self.means.astype(np.float32))
+        offsets += sums
+        offsets *= put((self.variances**-0.5).astype(np.float32))
+        return offsets
 
     def statistics(self, frames: Floats) -> MixtureSums:
-        def of_block(block: Array) -> MixtureSums:
-            weights, terms, log_likelihoods = self.align(block)
-            return MixtureSums(float(log_likelihoods.sum()), block.shape[0], get(weights @ terms))
+        def of_block(block: Aligned) -> MixtureSums:
+            assert block.log_likelihoods is not None
+            return MixtureSums(float(block.log_likelihoods.sum()), len(block.terms), get(block.weights @ block.terms))
 
-        on_device = put(frames)
-        return add(of_block(on_device[rows]) for rows in blocks(len(frames), self.block))
+        return add(map(of_block, self.aligned(Features(frames, np.array([len(frames)])))))
 
     def update(self, total: MixtureSums) -> "DiagonalGmm":
         counts, (first, second) = total.moments[:, :1], np.split(total.moments[:, 1:], 2, axis=1)
@@ -73,3 +96,8 @@ class DiagonalGmm:
         drawn = rng.choice(len(self.weights), count, p=self.weights)
         noise = rng.standard_normal((count, self.means.shape[1]))
         return np.asarray(self.means[drawn] + noise * np.sqrt(self.variances[drawn]), np.float32)
+
+
+def _terms(frames: Array) -> Array:
+    xp = namespace(frames)
+    return xp.concat([xp.ones_like(frames[:, :1]), frames, frames * frames], axis=1)

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Interval
 
 from voxshift.compute.arrays import Floats, blocks
-from voxshift.compute.em import run_em
+from voxshift.compute.em import Checkpoint, no_checkpoint, run_em
 from voxshift.compute.parallel import each
 from voxshift.compute.progress import tracking
 from voxshift.data import Features
 from voxshift.data.settings import Pools, Positive
 from voxshift.errors import VoxshiftError
 from voxshift.gmm.diagonal import DiagonalGmm
+from voxshift.gmm.full import FullGmm
 
 _SHARD_FRAMES = 16384
 _GROWING_FRAMES = 400  # for each Gaussian, until the mixture has its full size
@@ -27,13 +29,27 @@ _FEWEST_FRAMES = 10  # for each Gaussian
 class UbmSettings:
     """The `[ubm]` table of a recipe."""
 
+    # "diagonal" and "full" are mixtures of the features, and "bottleneck" a diagonal one of the network's. The rest
+    # take their classes from the network, or from the data's `posteriors` column if `given`: "borrowed" keeps using
+    # those posteriors, and "supervised" only builds a full mixture from them.
+    kind: Literal["diagonal", "full", "bottleneck", "borrowed", "supervised"] = "diagonal"
+    given: bool = False
     gaussians: Annotated[int, Interval(ge=1, le=16384)] = 256
     iterations: Positive = 6  # at the full size
     frames_per_gaussian: Annotated[int, Interval(ge=_FEWEST_FRAMES)] = 2000  # drawn at random from the data
+    full_iterations: Positive = 3
+    preselect: Positive = 20  # Gaussians that are evaluated in full for a frame
     data: Pools = ("train",)
+    enough: Positive | None = None  # recordings from which the first pool of `data` is used alone
+
+    @property
+    def needs_network(self) -> bool:
+        return self.kind == "bottleneck" or (self.kind in ("borrowed", "supervised") and not self.given)
 
 
-def train_ubm(shards: Sequence[Features], settings: UbmSettings, rng: np.random.Generator) -> DiagonalGmm:
+def train_ubm(
+    shards: Sequence[Features], settings: UbmSettings, rng: np.random.Generator, checkpoint: Checkpoint = no_checkpoint
+) -> DiagonalGmm | FullGmm:
     frames = _draw(shards, settings.gaussians * settings.frames_per_gaussian, rng)
     if len(frames) < _FEWEST_FRAMES * settings.gaussians:
         raise VoxshiftError(
@@ -47,9 +63,15 @@ def train_ubm(shards: Sequence[Features], settings: UbmSettings, rng: np.random.
         for _ in range(doublings):
             model = _split(model, settings.gaussians, rng)
             some = frames[: max(_GROWING_FRAMES * len(model.weights), _SHARD_FRAMES)]
-            model, _ = run_em(model, _sharded(some), _GROWING_ITERATIONS)
+            model = checkpoint(
+                f"{len(model.weights)} Gaussians", partial(run_em, model, _sharded(some), _GROWING_ITERATIONS)
+            )[0]
             advance()
-    return run_em(model, _sharded(frames), settings.iterations, "Training the UBM")[0]
+    model, _ = run_em(model, _sharded(frames), settings.iterations, "Training the UBM", checkpoint)
+    if settings.kind != "full":
+        return model
+    start = FullGmm.of_diagonal(model, settings.preselect)
+    return run_em(start, _sharded(frames), settings.full_iterations, "Training full covariances", checkpoint)[0]
 
 
 def _draw(shards: Sequence[Features], count: int, rng: np.random.Generator) -> Floats:

@@ -1,19 +1,26 @@
-"""Training a recipe's front ends on audio."""
+"""Training a front end on audio. Every stage goes through the work folder, so subsystems and reruns share them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from voxshift.compute.arrays import Mask
+from voxshift.compute.arrays import Integers, Mask, get
+from voxshift.compute.em import add, total_of
 from voxshift.compute.parallel import Lazy, each
-from voxshift.data import Features
+from voxshift.compute.progress import tracking
+from voxshift.data import Embeddings, Features, Stats
 from voxshift.data.labels import Selection
 from voxshift.errors import VoxshiftError
 from voxshift.extract.ivector import IvectorExtractor, train_ivectors
-from voxshift.gmm.diagonal import DiagonalGmm
+from voxshift.extract.statistics import StatisticsExtractor
+from voxshift.gmm.aligner import Aligner
+from voxshift.gmm.full import Borrowed, FullGmm, FullSums, given_posteriors, second_moments
 from voxshift.gmm.training import train_ubm
-from voxshift.recipes.recipe import Recipe
+from voxshift.network.tdnn import OnBottleneck, Tdnn
+from voxshift.network.training import train_network
+from voxshift.recipes.recipe import Subsystem
+from voxshift.system import teacher
 from voxshift.system.codec import fingerprint
 from voxshift.system.corpus import Corpus
 from voxshift.system.parts import FrontEnd
@@ -32,53 +39,132 @@ class _Chosen:
         return [group for group in self.corpus.groups if self.rows[group].any()]
 
 
-def train_fronts(recipe: Recipe, corpora: Mapping[str, Corpus], classes: Sequence[str], work: Work) -> list[FrontEnd]:
-    """A front end for each class of the recipe's split, or one if it has none."""
-    used = {Selection.parse(text).pool for text in (*recipe.ubm.data, *recipe.extractor.data)}
-    for name in sorted(used & set(corpora)):
-        corpora[name].prepare(recipe.features)
+@dataclass(frozen=True, eq=False)
+class FrontTrainer:
+    plan: Subsystem
+    corpora: Mapping[str, Corpus]
+    work: Work
+    seed: int = 0
+    only: tuple[str, str] = ("", "")  # a label, and the value that the training recordings must have
 
-    def chosen(selections: Sequence[str], value: str) -> list[_Chosen]:
+    def corpus(self, pool: str) -> Corpus:
+        selecting = pool in self.plan.selection.data
+        return replace(self.corpora[pool], selection=self.plan.selection) if selecting else self.corpora[pool]
+
+    def front(self) -> FrontEnd:
+        for name in sorted({Selection.parse(text).pool for _, data in self.plan.audio_stages for text in data}):
+            if name in self.corpora:
+                self.corpora[name].prepare(self.plan.features)
+        ubm = self._ubm()
+        statistics = self.plan.extractor.kind == "statistics"
+        return FrontEnd(self.plan.features, StatisticsExtractor(ubm) if statistics else self._extractor(ubm))
+
+    def _chosen(self, selections: Sequence[str], enough: int | None = None) -> list[_Chosen]:
         found = []
         for selection in map(Selection.parse, selections):
-            if corpus := corpora.get(selection.pool):
+            if selection.pool in self.corpora:
+                corpus, (label, value) = self.corpus(selection.pool), self.only
                 rows = selection.rows(corpus.segments.labels, len(corpus.segments))
-                found.append(_Chosen(corpus, rows & (corpus.segments.label(recipe.split) == value)))
+                found.append(_Chosen(corpus, rows & (corpus.segments.label(label) == value)))
         if not any(own.rows.any() for own in found):
-            raise VoxshiftError(f"no recording of {' or '.join(selections)} has {recipe.split} = {value}")
-        return found
+            raise VoxshiftError(f"no recording of {' or '.join(selections)} has {' = '.join(self.only)}")
+        return found[:1] if enough and found[0].rows.sum() >= enough else found
 
-    fronts = []
-    for value in classes:
-        ubm = _ubm(recipe, chosen(recipe.ubm.data, value), work)
-        fronts.append(FrontEnd(recipe.features, _extractor(recipe, ubm, chosen(recipe.extractor.data, value), work)))
-    return fronts
+    def _key(self, data: Sequence[_Chosen], *more: object) -> str:
+        return fingerprint(self.seed, self.plan.features, [(own.corpus.key(), own.rows) for own in data], *more)
 
+    def _features(self, data: Sequence[_Chosen]) -> Sequence[Features]:
+        def load(shard: tuple[_Chosen, slice]) -> Features:
+            own, rows = shard
+            return own.corpus.features(rows, self.plan.features).take(own.rows[rows])
 
-def _key(recipe: Recipe, data: Sequence[_Chosen], *more: object) -> str:
-    return fingerprint(recipe.seed, recipe.features, [(own.corpus.key(), own.rows) for own in data], *more)
+        return Lazy(load, [(own, rows) for own in data for group in own.groups for rows in own.corpus.shards(group)])
 
-
-def _ubm(recipe: Recipe, data: Sequence[_Chosen], work: Work) -> DiagonalGmm:
-    def features(shard: tuple[_Chosen, slice]) -> Features:
-        own, rows = shard
-        return own.corpus.features(rows, recipe.features).take(own.rows[rows])
-
-    shards = Lazy(features, [(own, rows) for own in data for group in own.groups for rows in own.corpus.shards(group)])
-    key = _key(recipe, data, asdict(recipe.ubm))
-    return work.cached(key, lambda: train_ubm(shards, recipe.ubm, np.random.default_rng(recipe.seed)))
-
-
-def _extractor(recipe: Recipe, ubm: DiagonalGmm, data: Sequence[_Chosen], work: Work) -> IvectorExtractor:
-    def make() -> IvectorExtractor:
-        sources = [(own, own.corpus.statistics(recipe.features, ubm, keep=True)) for own in data]
-        groups = [(of_group, group, own.rows[group]) for own, of_group in sources for group in own.groups]
-        shards = Lazy(lambda shard: shard[0](shard[1]).take(shard[2]), groups)
-        if (count := sum(each(len, shards, "Collecting statistics"))) < recipe.extractor.rank:
-            raise VoxshiftError(
-                f"{count} recordings cannot train an extractor of rank {recipe.extractor.rank}: "
-                f"add audio, or give --set extractor.rank={max(count // 3, 1)}"
+    def _ubm(self) -> Aligner:
+        settings, data = self.plan.ubm, self._chosen(self.plan.ubm.data, self.plan.ubm.enough)
+        shards, rng = self._features(data), np.random.default_rng(self.seed)
+        network = self._network() if settings.needs_network else None
+        if settings.kind in ("diagonal", "full"):
+            return self.work.cached(
+                self._key(data, asdict(settings)),
+                lambda: train_ubm(shards, settings, rng, self.work.steps(self._key(data, asdict(settings)))),
             )
-        return train_ivectors(ubm, shards, recipe.extractor, np.random.default_rng(recipe.seed))
+        if network and settings.kind == "bottleneck":
+            key = self._key(data, asdict(settings), network)
+            return OnBottleneck(
+                network,
+                self.work.cached(
+                    key, lambda: train_ubm(Lazy(network.narrowed, shards), settings, rng, self.work.steps(key))
+                ),
+            )
 
-    return work.cached(_key(recipe, data, ubm, asdict(recipe.extractor)), make)
+        def moments(shard: Features) -> FullSums:
+            return add(
+                map(second_moments, network.aligned(shard) if network else given_posteriors(shard, settings.gaussians))
+            )
+
+        def supervised() -> FullGmm:
+            used = Lazy(
+                shards.__getitem__,
+                [index for index, size in enumerate(each(lambda own: len(own.frames), shards)) if size],
+            )
+            with tracking("Fitting Gaussians to the posteriors", len(used)) as advance:
+                return FullGmm.of_sums(total_of(moments, used, advance), settings.preselect)
+
+        gaussians = self.work.cached(self._key(data, settings.gaussians, settings.preselect, network), supervised)
+        return Borrowed(network, gaussians) if settings.kind == "borrowed" else gaussians
+
+    def _network(self) -> Tdnn:
+        settings, classes, data = self.plan.network, self.plan.ubm.gaussians, self._chosen(self.plan.network.data)
+
+        def make() -> Tdnn:
+            rng = np.random.default_rng(self.seed)
+            every = [(own.corpus, row) for own in data for row in np.flatnonzero(own.rows).tolist()]
+            drawn = [every[index] for index in rng.permutation(len(every))]
+            minutes = np.cumsum([corpus.audio.seconds[row] for corpus, row in drawn]) / 60
+            drawn = drawn[: 1 + np.searchsorted(minutes, settings.minutes)]
+            parts = [corpus.features(slice(row, row + 1), self.plan.features) for corpus, row in drawn]
+            features = Features.join(parts)
+            return train_network(features, self._targets(features, drawn, rng), classes, settings, rng)
+
+        return self.work.cached(self._key(data, asdict(settings), classes), make)
+
+    def _targets(self, features: Features, drawn: Sequence[tuple[Corpus, int]], rng: np.random.Generator) -> Integers:
+        settings, classes, framing = self.plan.network, self.plan.ubm.gaussians, self.plan.features
+        if settings.targets in ("given", "ubm"):
+            ubm = (
+                None
+                if settings.targets == "given"
+                else train_ubm([features], replace(self.plan.ubm, kind="diagonal"), rng)
+            )
+            blocks = ubm.aligned(features) if ubm else given_posteriors(features, classes)
+            return np.concatenate([get(block.weights).argmax(axis=0) for block in blocks])
+        times = [
+            (np.asarray(own.times) * framing.hop + framing.frame / 2) / framing.rate for own in features.recordings()
+        ]
+        waves = Lazy(lambda own: own[0].wave(own[1], teacher.RATE), drawn)
+        return teacher.phonetic_classes(settings.targets, settings.layer, waves, times, classes, self.seed)
+
+    def _statistics(self, ubm: Aligner) -> tuple[Sequence[_Chosen], Sequence[Stats]]:
+        data = self._chosen(self.plan.extractor.data, self.plan.extractor.enough)
+        sources = [(own, own.corpus.statistics(self.plan.features, ubm, keep=True)) for own in data]
+        groups = [(of_group, group, own.rows[group]) for own, of_group in sources for group in own.groups]
+        return data, Lazy(lambda shard: shard[0](shard[1]).take(shard[2]), groups)
+
+    def _extractor(self, ubm: Aligner) -> IvectorExtractor:
+        settings, (data, shards) = self.plan.extractor, self._statistics(ubm)
+        key = self._key(data, ubm, asdict(settings), asdict(self.plan.selection))
+
+        def make() -> IvectorExtractor:
+            if (count := sum(each(len, shards, "Collecting statistics"))) < settings.rank:
+                raise VoxshiftError(
+                    f"{count} recordings cannot train an extractor of rank {settings.rank}: "
+                    f"add audio, or give --set extractor.rank={max(count // 3, 1)}"
+                )
+            return train_ivectors(ubm, shards, settings, np.random.default_rng(self.seed), self.work.steps(key))
+
+        return self.work.cached(key, make)
+
+    def vectors(self, front: FrontEnd) -> dict[str, Embeddings]:
+        """Of every pool."""
+        return {name: self.corpus(name).vectors(front) for name in self.corpora}

@@ -10,7 +10,7 @@ from voxshift.backend.step import Step
 from voxshift.data import Embeddings, Segments
 from voxshift.data.labels import Selection
 from voxshift.errors import VoxshiftError, refuse
-from voxshift.recipes.recipe import Recipe
+from voxshift.recipes.recipe import TABLES, Recipe
 
 _log = logging.getLogger(__name__)
 
@@ -19,10 +19,12 @@ Lists = Mapping[str, Segments | Embeddings]
 
 def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, stored_train: bool = False) -> None:
     """`audio`: the front end is to be trained. `stored_train`: a model stands in for the training set."""
-    steps: Sequence[Step] = recipe.backend[recipe.first_adaptation if stored_train else 0 :]
-    stages = [(step.name, step.data) for step in steps if TRAIN in pools or not step.optional]
+    backends = [plan.backend[plan.first_adaptation if stored_train else 0 :] for plan in recipe.plans]
+    stages = [(step.name, step.data) for steps in backends for step in steps if TRAIN in pools or not step.optional]
     if audio:
-        stages += [("ubm", recipe.ubm.data), ("extractor", recipe.extractor.data)]
+        stages += [stage for plan in recipe.plans for stage in plan.audio_stages]
+    elif not stored_train and recipe.extractor.kind == "statistics":
+        raise VoxshiftError("this recipe works on the statistics of audio, and cannot use embeddings")
     present = {*pools, *([TRAIN] if stored_train else [])}
     named = {Selection.parse(text).pool for _, data in stages for text in data}
     if unused := sorted(set(pools) - named - {TRAIN, ADAPT}):
@@ -33,7 +35,7 @@ def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, stored_train: bool
         wanted = {Selection.parse(text).pool for text in data}
         if absent := sorted(wanted - present - {TRAIN, ADAPT}):
             raise VoxshiftError(f"{name} needs the pool '{absent[0]}': give --pool {absent[0]}=DATA")
-        if wanted and not wanted & present and (TRAIN in wanted or name in ("ubm", "extractor")):
+        if wanted and not wanted & present and (TRAIN in wanted or name in TABLES):
             raise VoxshiftError(f"{name} needs {'a training set' if TRAIN in wanted else 'adaptation data'}")
     if recipe.split and not stored_train:
         if TRAIN not in pools or not any(pools[TRAIN].label(recipe.split)):
@@ -42,7 +44,7 @@ def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, stored_train: bool
             )
         if unknown := np.count_nonzero(pools[TRAIN].label(recipe.split) == ""):
             _log.warning("%d training recordings have no %s: only the back end uses them", unknown, recipe.split)
-    refuse(_label_problems(steps, pools, present))
+    refuse(dict.fromkeys(problem for steps in backends for problem in _label_problems(steps, pools, present)))
 
 
 def _label_problems(steps: Sequence[Step], pools: Lists, present: set[str]) -> Iterator[str]:

@@ -12,6 +12,8 @@ from voxshift.io.files import PathLike, open_text
 
 Table = dict[str, Any]
 
+_TABLES = ("simulation", "features", "ubm", "network", "selection", "extractor")
+
 
 def builtin_recipes() -> dict[str, str]:
     """The text of each built-in recipe."""
@@ -47,36 +49,59 @@ def parse_settings(assignments: Iterable[str]) -> Table:
 
 
 def changed(table: Mapping[str, Any], settings: Mapping[str, Any]) -> Table:
-    """The recipe with `TABLE.KEY` or `STEP.KEY` set, and without any `STEP` that is set to `off`."""
+    """The recipe with `TABLE.KEY` or `STEP.KEY` set, and without any `STEP` or `SUBSYSTEM` that is set to `off`.
+
+    A setting applies to every subsystem, unless it starts with the name of one.
+    """
     result: Table = json.loads(json.dumps(table))
     for key, value in settings.items():
+        parts = result.get("subsystems") if isinstance(result.get("subsystems"), dict) else None
         head, _, rest = key.partition(".")
-        entries = result.get("backend")
-        steps = (
-            [s for s in entries if isinstance(s, dict) and s.get("step") == head] if isinstance(entries, list) else []
-        )
-        if steps and not rest and value in ("off", False):
-            result["backend"] = [step for step in result["backend"] if step not in steps]
-        elif not rest and not steps:
+        if parts and head in parts and not rest and value in ("off", False):
+            del parts[head]
+        elif parts and head in parts and ("." in rest or value == "off"):
+            parts[head].setdefault("backend", json.loads(json.dumps(result.get("backend", []))))
+            if not _set(parts[head], rest, value):
+                raise VoxshiftError(f"cannot set {key}: the subsystem {head} has no such table or step")
+        elif not sum(
+            _set(own, key, value) for own in (result, *(parts.values() if parts and head != "simulation" else ()))
+        ):
+            if rest or value == "off":
+                raise VoxshiftError(f"cannot set {key}: give TABLE.KEY, STEP.KEY or STEP=off, for a step of the recipe")
             result[head] = value
-        elif rest and (steps or head in ("features", "ubm", "extractor")):
-            for target in steps or [result.setdefault(head, {})]:
-                target[rest] = value
-        else:
-            raise VoxshiftError(
-                f"cannot set {key}: give TABLE.KEY, STEP.KEY or STEP=off, for a step that the recipe has"
-            )
     return result
 
 
-def as_toml(table: Mapping[str, Any]) -> str:
-    def assignments(values: Mapping[str, Any]) -> str:
-        return "".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items() if value is not None
-        )
+def _set(plan: Any, key: str, value: Any) -> bool:
+    head, _, rest = key.partition(".")
+    entries = plan.get("backend") if isinstance(plan, dict) else None
+    steps = (
+        [own for own in entries if isinstance(own, dict) and own.get("step") == head]
+        if isinstance(entries, list)
+        else []
+    )
+    if steps and not rest and value in ("off", False):
+        plan["backend"] = [step for step in plan["backend"] if step not in steps]
+        return True
+    if rest and head in _TABLES and isinstance(plan, dict):
+        steps = [plan.setdefault(head, {})]
+    for target in steps if rest else ():
+        target[rest] = value
+    return bool(steps and rest)
 
-    sections = [
-        assignments({key: own for key, own in table.items() if key != "backend" and not isinstance(own, Mapping)})
-    ]
-    sections += [f"[{key}]\n{assignments(own)}" for key, own in table.items() if isinstance(own, Mapping)]
-    return "\n".join(sections + [f"[[backend]]\n{assignments(step)}" for step in table["backend"]])
+
+def as_toml(table: Mapping[str, Any], prefix: str = "") -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{text(key)} = {text(own)}" for key, own in value.items()) + "}"
+        return json.dumps(value, ensure_ascii=False)
+
+    def assignments(values: Mapping[str, Any]) -> str:
+        return "".join(f"{key} = {text(value)}\n" for key, value in values.items() if value is not None)
+
+    plain = {key: own for key, own in table.items() if key != "backend" and not isinstance(own, Mapping)}
+    sections = [assignments(plain)] if plain else []
+    sections += [f"[{prefix}{key}]\n{assignments(table[key])}" for key in _TABLES if key in table]
+    sections += [f"[[{prefix}backend]]\n{assignments(step)}" for step in table["backend"]]
+    sections += [as_toml(own, f"subsystems.{text(name)}.") for name, own in table.get("subsystems", {}).items()]
+    return "\n".join(sections)

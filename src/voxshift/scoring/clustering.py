@@ -5,10 +5,12 @@ rest. Clusters merge by average linkage while their mean score is a number of th
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from voxshift.compute.arrays import Floats, Integers
+from voxshift.compute.linalg import leading_axes
 from voxshift.compute.parallel import each
 from voxshift.scoring.normalisation import ScoreNorm
 from voxshift.scoring.scorer import Scorer
@@ -17,13 +19,23 @@ _BLOCK = 3500  # recordings that are clustered together; time and memory grow wi
 _COHORT = 1000
 
 
-def cluster(scorer: Scorer, vectors: Floats, levels: Sequence[float], rng: np.random.Generator) -> Integers:
-    """A cluster from 0 for each vector, at each stopping level: (levels, N).
+View: TypeAlias = tuple[Scorer, Floats]  # a scorer, and the recordings' vectors as it takes them
+
+
+def cluster(views: Sequence[View], levels: Sequence[float], rng: np.random.Generator) -> Integers:
+    """A cluster from 0 for each recording, at each stopping level: (levels, N). The views' scores are averaged.
 
     A large set is first halved along its principal axis, again and again, which keeps most of a speaker together and
     makes the cost linear.
     """
-    norm = ScoreNorm("s", vectors[rng.permutation(len(vectors))[:_COHORT]])
+    count = len(views[0][1])
+    cohort = rng.permutation(count)[:_COHORT]
+    norms = [ScoreNorm("s", vectors[cohort]) for _, vectors in views]
+
+    def standardised(view: View, norm: ScoreNorm, rows: Integers) -> Floats:
+        (scorer, vectors), index = view, np.arange(len(rows))
+        enrolled, tests = scorer.enrol(vectors[rows]), scorer.test(vectors[rows])
+        return norm.statistics(scorer, enrolled, tests).apply(scorer.matrix(enrolled, tests), index[:, None], index)
 
     def of_block(rows: Integers) -> Integers:
         from scipy.cluster.hierarchy import fcluster, linkage
@@ -31,15 +43,13 @@ def cluster(scorer: Scorer, vectors: Floats, levels: Sequence[float], rng: np.ra
 
         if len(rows) < 3:
             return np.tile(np.arange(len(rows)), (len(levels), 1))
-        own = vectors[rows].astype(np.float64)
-        enrolled, tests, index = scorer.enrol(own), scorer.test(own), np.arange(len(rows))
-        scores = norm.statistics(scorer, enrolled, tests).apply(scorer.matrix(enrolled, tests), index[:, None], index)
-        similarities = squareform(scores, checks=False)
+        scores = np.sum([standardised(view, norm, rows) for view, norm in zip(views, norms, strict=True)], axis=0)
+        similarities = squareform(scores + scores.T, checks=False) / (2 * len(views))
         top = similarities.max()
         tree = linkage(top - similarities, "average")
         return np.array([fcluster(tree, top - level, "distance") - 1 for level in levels])
 
-    parts, found = _halved(vectors, np.arange(len(vectors))), np.zeros((len(levels), len(vectors)), np.int64)
+    parts, found = _halved(views[0][1], np.arange(count), rng), np.zeros((len(levels), count), np.int64)
     used = np.zeros((len(levels), 1), np.int64)
     for rows, own in zip(parts, each(of_block, parts, "Clustering" if len(parts) > 1 else ""), strict=True):
         found[:, rows] = used + own
@@ -47,10 +57,11 @@ def cluster(scorer: Scorer, vectors: Floats, levels: Sequence[float], rng: np.ra
     return found
 
 
-def _halved(vectors: Floats, rows: Integers) -> list[Integers]:
+def _halved(vectors: Floats, rows: Integers, rng: np.random.Generator) -> list[Integers]:
     if len(rows) <= _BLOCK:
         return [rows]
     sample = vectors[rows[:: len(rows) // _BLOCK]]
     sample = sample - sample.mean(axis=0)
-    order = rows[np.argsort(vectors[rows] @ np.linalg.eigh(sample.T @ sample)[1][:, -1])]
-    return [part for half in np.array_split(order, 2) for part in _halved(vectors, np.sort(half))]
+    _, axis = leading_axes(lambda basis: sample.T @ (sample @ basis), sample.shape[1], 1, 20, rng)
+    order = rows[np.argsort(vectors[rows] @ axis[:, 0])]
+    return [part for half in np.array_split(order, 2) for part in _halved(vectors, np.sort(half), rng)]

@@ -5,13 +5,13 @@ test. S-norm is the mean of the two. ZT-norm is Z-norm followed by T-norm with Z
 each side uses only its own highest cohort scores, which makes S-norm the adaptive S-norm.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, Integers, get, largest, namespace, put
+from voxshift.compute.arrays import Array, Floats, Integers, get, largest, namespace, per_device, put
 from voxshift.compute.parallel import each
 from voxshift.data import Comparison, Embeddings
 from voxshift.scoring.scorer import Scorer
@@ -42,6 +42,22 @@ class CohortStatistics:
 
 
 @dataclass(frozen=True, eq=False)
+class _Prepared:
+    scorer: Scorer
+    models: Array
+    probes: Array
+    shift: Array = 0.0  # the Z-norm of the cohort's models, for ZT-norm
+    scale: Array = 1.0
+    usual: Sequence[Any] = (0.0, 0.0)  # the average statistics of each side
+
+    def against(self, side: int, rows: Array) -> Array:
+        """The scores (rows, cohort) of prepared models (side 0) or tests (side 1)."""
+        if side == 0:
+            return self.scorer.compare(rows, self.probes)
+        return (self.scorer.compare(self.models, rows).T - self.shift) / self.scale
+
+
+@dataclass(frozen=True, eq=False)
 class ScoreNorm:
     kind: Kind
     cohort: Floats  # (K, D), as the scorer receives them
@@ -52,30 +68,39 @@ class ScoreNorm:
         self, scorer: Scorer, enrolled: Floats, tests: Floats, trials: Comparison | None = None
     ) -> CohortStatistics:
         """The statistics of prepared models and tests, which were made from `trials`."""
-        cohort = self.cohort.astype(np.float64)
-        models, probes = put(scorer.enrol(cohort)), put(scorer.test(cohort))
+        prepared = self._prepared(scorer)
 
-        def summaries(rows: Floats, against: Callable[[Array], Array]) -> Floats:
-            parts = scorer.row_blocks(len(rows), len(cohort))
-            found = np.concatenate(list(each(lambda part: get(self._summary(against(put(rows[part])))), parts)))
-            if not self.smoothing:
-                return found
-            some = slice(_AVERAGED)
-            usual = self._others(against((models if rows is enrolled else probes)[some])).mean(axis=0)
-            return np.asarray((len(cohort) * found + self.smoothing * usual) / (len(cohort) + self.smoothing))
+        def summaries(rows: Floats, side: int) -> Floats:
+            parts = scorer.row_blocks(len(rows), len(self.cohort))
+            found = np.concatenate(
+                list(each(lambda part: get(self._summary(prepared.against(side, put(rows[part])))), parts))
+            )
+            return np.asarray(
+                (len(self.cohort) * found + self.smoothing * prepared.usual[side]) / (len(self.cohort) + self.smoothing)
+            )
 
-        shift: Array = 0.0
-        scale: Array = 1.0
-        if self.kind == "zt":
-            own = put(self._others(scorer.compare(models, probes)))
-            shift, scale = own[:, 0], own[:, 1]
         return CohortStatistics(
-            None if self.kind == "t" else summaries(enrolled, lambda rows: scorer.compare(rows, probes)),
-            None
-            if self.kind == "z"
-            else summaries(tests, lambda rows: (scorer.compare(models, rows).T - shift) / scale),
+            None if self.kind == "t" else summaries(enrolled, 0),
+            None if self.kind == "z" else summaries(tests, 1),
             in_series=self.kind == "zt",
         )
+
+    @per_device
+    def _cache(self) -> dict[Scorer, "_Prepared"]:
+        return {}
+
+    def _prepared(self, scorer: Scorer) -> "_Prepared":
+        """The cohort's two sides, which are made once."""
+        if scorer not in self._cache():
+            found = _Prepared(scorer, put(scorer.enrol(self.cohort)), put(scorer.test(self.cohort)))
+            if self.kind == "zt":
+                own = put(self._others(found.against(0, found.models)))
+                found = replace(found, shift=own[:, 0], scale=own[:, 1])
+            if self.smoothing:
+                sides = enumerate((found.models[:_AVERAGED], found.probes[:_AVERAGED]))
+                found = replace(found, usual=[self._others(found.against(*side)).mean(axis=0) for side in sides])
+            self._cache()[scorer] = found
+        return self._cache()[scorer]
 
     def _others(self, scores: Array) -> Floats:
         """The summaries of the first cohort members' scores, leaving out each one's score against itself."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, Integers, blocks, get, group_sums, put
+from voxshift.compute.arrays import Array, Floats, Integers, blocks, get, group_sums, namespace, put
 from voxshift.compute.parallel import each
 
 _CHUNK = 1 << 18  # trials
@@ -26,7 +26,9 @@ class Scorer(ABC):
 
     def compare(self, enrolled: Array, tests: Array) -> Array:
         """Scores (..., M, N) of prepared rows (..., M, K) and (..., N, K), on the device."""
-        return enrolled @ tests.mT
+        xp = namespace(enrolled)
+        common = xp.result_type(enrolled, tests)
+        return xp.astype(enrolled, common, copy=False) @ xp.astype(tests, common, copy=False).mT
 
     def matrix(self, enrolled: Floats, tests: Floats) -> Floats:
         """Every prepared model against every prepared test."""

@@ -16,16 +16,22 @@ from voxshift.calibration.model import Calibration
 from voxshift.calibration.thresholds import Reliability
 from voxshift.data import Features, Stats
 from voxshift.data.scatter import Moments, SpeakerScatter
-from voxshift.extract.factors import FactorModel
 from voxshift.extract.ivector import IvectorExtractor
+from voxshift.extract.statistics import StatisticsExtractor
 from voxshift.features import FeatureSettings
 from voxshift.gmm.diagonal import DiagonalGmm
+from voxshift.gmm.factors import FactorModel
+from voxshift.gmm.full import Borrowed, FullGmm
+from voxshift.network.tdnn import OnBottleneck, Tdnn
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.heavy_tailed import HeavyTailedPlda
+from voxshift.scoring.jfa import Jfa
 from voxshift.scoring.normalisation import GroupedNorm, ScoreNorm
 from voxshift.scoring.plda import Plda
 from voxshift.scoring.psda import Psda
-from voxshift.system.parts import Branch, FrontEnd
+from voxshift.scoring.supervectors import GmmMap, GmmNap
+from voxshift.system.parts import Branch, FrontEnd, Given
+from voxshift.system.pretrained import Pretrained
 from voxshift.transforms.chain import Affine, Chain, LengthNorm
 from voxshift.transforms.classifier import Classifier
 
@@ -35,6 +41,7 @@ Arrays = dict[str, NDArray[Any]]
 _CLASSES: dict[str, type] = {
     "affine": Affine,
     "backend": Backend,
+    "borrowed": Borrowed,
     "branch": Branch,
     "calibration": Calibration,
     "chain": Chain,
@@ -45,19 +52,28 @@ _CLASSES: dict[str, type] = {
     "feature-settings": FeatureSettings,
     "features": Features,
     "front-end": FrontEnd,
+    "full-gmm": FullGmm,
+    "given": Given,
+    "gmm-map": GmmMap,
+    "gmm-nap": GmmNap,
     "grouped-norm": GroupedNorm,
     "heavy-tailed-plda": HeavyTailedPlda,
     "ivector-extractor": IvectorExtractor,
+    "jfa": Jfa,
     "length-norm": LengthNorm,
     "moments": Moments,
+    "on-bottleneck": OnBottleneck,
     "plda": Plda,
+    "pretrained": Pretrained,
     "psda": Psda,
     "reliability": Reliability,
     "score-norm": ScoreNorm,
     "speaker-scatter": SpeakerScatter,
     "state": State,
+    "statistics-extractor": StatisticsExtractor,
     "stats": Stats,
     "stored-pool": StoredPool,
+    "tdnn": Tdnn,
 }
 _NAMES = {kind: name for name, kind in _CLASSES.items()}
 

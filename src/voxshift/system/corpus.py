@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxshift.compute.arrays import Floats, Integers, runs
-from voxshift.compute.parallel import each
+from voxshift.channels.channel import Channel
+from voxshift.compute.arrays import Floats, Integers, Mask, runs
+from voxshift.compute.parallel import Lazy, each
 from voxshift.data import Embeddings, Features, Segments, Stats
 from voxshift.data.labels import strings
-from voxshift.errors import VoxshiftError, listing, refuse
+from voxshift.errors import BadRecordings, VoxshiftError, listing
 from voxshift.features import FeatureSettings, compute_features
-from voxshift.gmm.diagonal import DiagonalGmm
-from voxshift.gmm.statistics import baum_welch
+from voxshift.gmm.aligner import Aligner
+from voxshift.gmm.selection import FrameSelection
 from voxshift.io.audio import Survey, read_wave, resampled, survey
 from voxshift.system.codec import fingerprint
 from voxshift.system.parts import FrontEnd
@@ -25,6 +27,7 @@ _log = logging.getLogger(__name__)
 _SHARD_SECONDS = 400  # of audio in a shard of features
 _GROUP_RECORDINGS = 256  # in a shard of statistics
 _FEWEST_FRAMES = 5  # of speech in a usable recording
+_SHORTEST_SECONDS = 0.1  # for a pretrained network
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Corpus:
     audio: Survey
     work: Work
     waves: Sequence[Floats] = ()  # the audio itself, if it is not in files
+    channels: Sequence[Channel | None] = ()  # what each recording is put through as it is read, if any is
+    selection: FrameSelection = field(default_factory=FrameSelection)
 
     @classmethod
     def of(cls, segments: Segments, work: Work) -> "Corpus":
@@ -42,15 +47,32 @@ class Corpus:
     def of_waves(cls, waves: Sequence[ArrayLike], rate: int) -> "Corpus":
         arrays = [np.asarray(wave) for wave in waves]
         if not arrays or rate <= 0 or any(own.ndim != 1 or own.dtype.kind not in "fi" for own in arrays):
-            raise VoxshiftError(
-                "expected a list of mono waveforms, as floats or signed integers, and their sample rate"
-            )
-        scaled = [
-            (own / (np.iinfo(own.dtype).max + 1 if own.dtype.kind == "i" else 1)).astype(np.float32) for own in arrays
-        ]
+            raise VoxshiftError("expected a list of mono waveforms, as floats or signed integers, and their rate")
+        scales = [np.iinfo(own.dtype).max + 1 if own.dtype.kind == "i" else 1 for own in arrays]
         ids = strings(range(len(arrays)))
         audio = Survey(np.array([len(own) / rate for own in arrays]), np.full(len(ids), rate), list(ids))
+        scaled = [(own / scale).astype(np.float32) for own, scale in zip(arrays, scales, strict=True)]
         return cls(Segments.of_files(ids, "waveform " + ids, {}, "the waveforms"), audio, Work(), scaled)
+
+    def with_copies(self, rows: Integers, channels: Sequence[Channel]) -> "Corpus":
+        """These recordings, followed by copies of `rows` through the channels. Copies keep their labels."""
+        copies = self._copies(rows)
+        stamps = [f"{self.audio.stamps[row]} {channel}" for row, channel in zip(rows, channels, strict=True)]
+        audio = Survey(
+            np.append(self.audio.seconds, self.audio.seconds[rows]),
+            np.append(self.audio.rates, self.audio.rates[rows]),
+            self.audio.stamps + stamps,
+        )
+        segments = replace(Segments.join([self.segments, copies]), source=self.segments.source)
+        return replace(self, segments=segments, audio=audio, channels=[*[None] * len(self.segments), *channels])
+
+    def _copies(self, rows: Integers) -> Segments:
+        own = self.segments
+        labels = {name: values[rows] for name, values in own.labels.items()} | {
+            "channel": strings(["simulated"] * len(rows))
+        }
+        ids = strings(f"{own.ids[row]} (simulated {index})" for index, row in enumerate(rows))
+        return Segments(ids, own.paths[rows], own.starts[rows], own.ends[rows], own.sides[rows], labels)
 
     @property
     def groups(self) -> list[slice]:
@@ -59,88 +81,111 @@ class Corpus:
         parts = min(2 * -(-count // (2 * _GROUP_RECORDINGS)), -(-count // 8))
         return runs(np.arange(count) * parts // count)
 
-    def shards(self, group: slice) -> list[slice]:
-        """The rows of each shard of features in a group."""
-        return runs(np.cumsum(self.audio.seconds[group]) // _SHARD_SECONDS, group.start)
+    def shards(self, group: slice | None = None) -> list[slice]:
+        """The rows of each shard of features, in one group or in all."""
+        groups = [group] if group else self.groups
+        return [
+            rows for own in groups for rows in runs(np.cumsum(self.audio.seconds[own]) // _SHARD_SECONDS, own.start)
+        ]
 
     def key(self, rows: slice = slice(None)) -> str:
         return fingerprint("\n".join(self.audio.stamps[rows]))
 
-    def features(self, rows: slice, settings: FeatureSettings, *, keep: bool = False) -> Features:
-        """An unusable recording gets no frames here, so that all of them can be reported together."""
-
-        def wave(row: int) -> Floats:
-            try:
-                return self._wave(row, settings)
-            except VoxshiftError:
-                return np.empty(0, np.float32)
-
-        def make() -> Features:
-            return compute_features([wave(row) for row in range(rows.start, rows.stop)], settings)
-
-        return self.work.cached(fingerprint(self.key(rows), settings), make, keep=keep)
-
-    def prepare(self, settings: FeatureSettings) -> Integers:
-        """Compute and store all features. Returns the number of speech frames in each recording."""
-        shards = [rows for group in self.groups for rows in self.shards(group)]
-        lengths = each(lambda rows: self.features(rows, settings, keep=True).lengths, shards, "Computing features")
-        return self._checked(np.concatenate(list(lengths)), settings)
-
-    def statistics(
-        self, settings: FeatureSettings, ubm: DiagonalGmm, *, keep: bool = False
-    ) -> Callable[[slice], Stats]:
-        """The function from a group to its statistics."""
-        model = fingerprint(settings, ubm)
-
-        def make(group: slice) -> Stats:
-            return Stats.join([baum_welch(ubm, self.features(rows, settings)) for rows in self.shards(group)])
-
-        return lambda group: self.work.cached(fingerprint(self.key(group), model), lambda: make(group), keep=keep)
-
-    def embed(self, fronts: Sequence[FrontEnd]) -> Embeddings:
-        """The front ends' vectors, side by side, with the labels `seconds` and `speech_seconds`."""
-        vectors, speech = zip(*map(self._vectors, fronts), strict=True)
-        labels = {
-            "seconds": strings(self.audio.seconds.round(2)),
-            **self.segments.labels,
-            "speech_seconds": strings(speech[0].round(2)),
-        }
-        return Embeddings(self.segments.ids, np.hstack(vectors), labels, source=self.segments.source)
-
-    def _vectors(self, front: FrontEnd) -> tuple[Floats, Floats]:
-        statistics = self.statistics(front.features, front.extractor.ubm)
-
-        def of_group(group: slice) -> tuple[Floats, Floats]:
-            stats = statistics(group)
-            return front.extractor.embed(stats), stats.counts.sum(axis=1)
-
-        vectors, frames = zip(*each(of_group, self.groups, "Extracting vectors"), strict=True)
-        counts = self._checked(np.concatenate(frames).round().astype(int), front.features)
-        if narrow := list(self.segments.ids[self.audio.rates < 2 * front.features.top_hz]):
-            _log.warning(
-                "the model listens up to %g Hz, but the sample rate is too low for that in %s: expect more errors",
-                front.features.top_hz,
-                listing(narrow),
-            )
-        return np.concatenate(vectors), counts * (front.features.hop_ms / 1000)
-
-    def _wave(self, row: int, settings: FeatureSettings) -> Floats:
+    def wave(self, row: int, rate: int) -> Floats:
         own = self.segments
         if self.waves:
-            wave = resampled(self.waves[row], int(self.audio.rates[row]), settings.rate, own.paths[row])
+            wave = resampled(self.waves[row], int(self.audio.rates[row]), rate, own.paths[row])
         else:
-            wave = read_wave(own.paths[row], settings.rate, own.starts[row], own.ends[row], own.sides[row])
+            wave = read_wave(own.paths[row], rate, own.starts[row], own.ends[row], own.sides[row])
         if len(wave) and wave.min() == wave.max():
             raise VoxshiftError(f"{own.paths[row]} is silent")
-        return wave
+        channel = self.channels[row] if self.channels else None
+        return channel(wave, rate) if channel else wave
 
-    def _checked(self, frames: Integers, settings: FeatureSettings) -> Integers:
+    def _waves(self, rows: slice, rate: int) -> list[Floats]:
+        """An unusable recording comes out empty here, so that all of them can be reported together."""
+        waves = []
+        for row in range(rows.start, rows.stop):
+            try:
+                waves.append(self.wave(row, rate))
+            except VoxshiftError:
+                waves.append(np.empty(0, np.float32))
+        return waves
+
+    def features(self, rows: slice, settings: FeatureSettings, *, keep: bool = False) -> Features:
+        def make() -> Features:
+            return compute_features(self._waves(rows, settings.rate), settings)
+
+        return self.work.cached(lambda: fingerprint(self.key(rows), settings), make, keep=keep)
+
+    def prepare(self, settings: FeatureSettings) -> None:
+        """Compute and store all features."""
+        lengths = each(
+            lambda own: own.lengths,
+            Lazy(partial(self.features, settings=settings, keep=True), self.shards()),
+            "Computing features",
+        )
+        self._check(np.concatenate(list(lengths)) >= _FEWEST_FRAMES, settings.rate)
+
+    def statistics(self, settings: FeatureSettings, ubm: Aligner, *, keep: bool = False) -> Callable[[slice], Stats]:
+        """The function from a group to its statistics."""
+        model = fingerprint(settings, ubm, repr(self.selection)) if keep or self.work else ""
+
+        def make(group: slice) -> Stats:
+            return Stats.join(
+                [self.selection.collect(ubm, self.features(rows, settings)) for rows in self.shards(group)]
+            )
+
+        return lambda group: self.work.cached(
+            lambda: fingerprint(self.key(group), model), lambda: make(group), keep=keep
+        )
+
+    def vectors(self, front: FrontEnd) -> Embeddings:
+        shards = Lazy(self.statistics(front.features, front.extractor.ubm), self.groups)
+
+        def of_group(stats: Stats) -> tuple[Floats, Floats]:
+            return front.extractor.embed(stats), stats.counts.sum(axis=1)
+
+        vectors, frames = map(np.concatenate, zip(*each(of_group, shards, "Extracting vectors"), strict=True))
+        self._check(frames > (_FEWEST_FRAMES - 0.5) * (self.selection == FrameSelection()), front.features.rate)
+        self._warn_if_narrow(front.features.top_hz)
+        return self.embeddings(vectors, frames * (front.features.hop_ms / 1000))
+
+    def network_vectors(self, embed: Callable[[Sequence[Floats]], Floats], rate: int) -> Embeddings:
+        """The vectors of a pretrained network. The energy VAD only measures how much speech each one rests on."""
+        settings = FeatureSettings(rate=rate, cepstra=1, deltas=0, normalise="none")
+
+        def of_shard(waves: list[Floats]) -> tuple[list[Floats], Integers]:
+            frames = compute_features(waves, settings).lengths * [len(own) >= _SHORTEST_SECONDS * rate for own in waves]
+            return list(embed(waves)) if frames.min() >= _FEWEST_FRAMES else [], frames
+
+        parts = list(each(of_shard, Lazy(partial(self._waves, rate=rate), self.shards()), "Running the extractor"))
+        frames = np.concatenate([own for _, own in parts])
+        self._check(frames >= _FEWEST_FRAMES, rate)
+        self._warn_if_narrow(0.45 * rate)
+        return self.embeddings(np.array([own for part, _ in parts for own in part], np.float32), frames / 100)
+
+    def embeddings(self, vectors: Floats, speech_seconds: Floats) -> Embeddings:
+        seconds, speech = strings(self.audio.seconds.round(2)), strings(speech_seconds.astype(float).round(2))
+        labels = {"seconds": seconds, **self.segments.labels, "speech_seconds": speech}
+        return Embeddings(self.segments.ids, vectors, labels, source=self.segments.source)
+
+    def _warn_if_narrow(self, top_hz: float) -> None:
+        if narrow := list(self.segments.ids[self.audio.rates < 2 * top_hz]):
+            _log.warning(
+                "the model listens up to %g Hz, but this audio is narrower, a mismatch in itself: %s",
+                top_hz,
+                listing(narrow),
+            )
+
+    def _check(self, usable: Mask, rate: int) -> None:
         def fault(row: int) -> str:
             try:
-                seconds = len(self._wave(row, settings)) / settings.rate
+                seconds = len(self.wave(row, rate)) / rate
             except VoxshiftError as error:
                 return str(error)
             return f"no speech was found in the {seconds:.2g} s of {self.segments.paths[row]}"
 
-        refuse(f"{self.segments.ids[row]}: {fault(row)}" for row in np.flatnonzero(frames < _FEWEST_FRAMES).tolist())
-        return frames
+        real = [row for row in np.flatnonzero(~usable).tolist() if not (self.channels and self.channels[row])]
+        if real:
+            raise BadRecordings({self.segments.ids[row]: fault(row) for row in real})

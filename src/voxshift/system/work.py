@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from voxshift.compute.em import Checkpoint
 from voxshift.errors import VoxshiftError
 from voxshift.io.files import PathLike, atomic
-from voxshift.system.codec import flatten, restore
+from voxshift.system.codec import fingerprint, flatten, restore
 
 _Value = TypeVar("_Value")
 _SUFFIX = ".voxwork"
@@ -33,14 +34,25 @@ class Work:
             raise VoxshiftError(f"cannot make the work folder {folder}: {error.strerror}") from error
         return cls(Path(folder))
 
-    def cached(self, key: str, make: Callable[[], _Value], *, keep: bool = True) -> _Value:
+    def __bool__(self) -> bool:
+        """Whether it can hold anything. If not, no key need be worked out."""
+        return self.folder is not None or bool(self._memory)
+
+    def cached(self, key: str | Callable[[], str], make: Callable[[], _Value], *, keep: bool = True) -> _Value:
         """The stored result, or else a new one, which is stored if `keep`."""
-        value: _Value | None = self._load(key)
+        if not self and not keep:
+            return make()
+        name = key if isinstance(key, str) else key()
+        value: _Value | None = self._load(name)
         if value is None:
             value = make()
             if keep:
-                self._save(key, value)
+                self._save(name, value)
         return value
+
+    def steps(self, key: str) -> Checkpoint:
+        """Checkpoints within the making of one result, so that a killed run loses only the iteration that it was in."""
+        return lambda name, make: self.cached(fingerprint(key, name), make, keep=self.folder is not None)
 
     def _load(self, key: str) -> Any:
         if self.folder is None:

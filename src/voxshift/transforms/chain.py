@@ -60,9 +60,11 @@ class Chain:
 
     transforms: tuple[Transform, ...] = ()
 
-    def __call__(self, vectors: Floats) -> Floats:
-        """The transformed vectors, computed in float64 and returned in the input's precision."""
-        result = np.empty((len(vectors), self._run(vectors[:0]).shape[1]), vectors.dtype)
+    def __call__(self, vectors: Floats, precision: type | None = None) -> Floats:
+        """The transformed vectors, computed in float64 and returned in `precision`, or else in the input's."""
+        if not self.transforms:
+            return vectors
+        result = np.empty((len(vectors), self._run(vectors[:0]).shape[1]), precision or vectors.dtype)
         for rows in blocks(len(vectors), _BLOCK):
             result[rows] = self._run(vectors[rows])
         return result

@@ -13,14 +13,18 @@ from voxshift.backend.steps.dicn import Dicn, Idv
 from voxshift.backend.steps.dmm import Dmm
 from voxshift.backend.steps.gender import ClassifyGender
 from voxshift.backend.steps.gl_norm import GenderLanguageNorm
+from voxshift.backend.steps.gmm_map import ScoreByMap
 from voxshift.backend.steps.heavy_tailed import TrainHeavyTailed
 from voxshift.backend.steps.idvc import Idvc
 from voxshift.backend.steps.ilvc import Ilvc
 from voxshift.backend.steps.interpolate import Interpolate
+from voxshift.backend.steps.jfa import Eigenchannels, TrainJfa, TrainResidual
 from voxshift.backend.steps.kaldi import KaldiAdaptation
 from voxshift.backend.steps.languages import ClusterLanguages
 from voxshift.backend.steps.lda import Lda
 from voxshift.backend.steps.length_norm import NormaliseLength
+from voxshift.backend.steps.nap import Nap, ScoreByKernel
+from voxshift.backend.steps.phrases import SpeakerAndPhrase
 from voxshift.backend.steps.plda import TrainPlda
 from voxshift.backend.steps.psda import TrainPsda
 from voxshift.backend.steps.score_norm import NormaliseScores
@@ -40,6 +44,7 @@ _ALL: tuple[type[Step], ...] = (
     ClusterSpeakers,
     ClassifyGender,
     ClusterLanguages,
+    SpeakerAndPhrase,
     Dmm,
     Dicn,
     Idv,
@@ -61,6 +66,12 @@ _ALL: tuple[type[Step], ...] = (
     Bayesian,
     WeightedLikelihood,
     AutoAdaptation,
+    ScoreByMap,
+    TrainJfa,
+    Eigenchannels,
+    TrainResidual,
+    ScoreByKernel,
+    Nap,
     NormaliseScores,
     GenderLanguageNorm,
     Calibrate,

@@ -12,7 +12,7 @@ from voxshift.backend.shrinkage import intensities
 from voxshift.backend.state import ADAPT, State
 from voxshift.backend.step import Phase, Step
 from voxshift.backend.steps.centre import Centre, Recentre
-from voxshift.compute.arrays import Floats, Integers
+from voxshift.compute.arrays import Integers
 from voxshift.data import Embeddings
 from voxshift.data.labels import encode
 from voxshift.data.settings import Share
@@ -24,6 +24,7 @@ from voxshift.scoring.plda_training import train_plda
 from voxshift.transforms.chain import LengthNorm
 
 LEVELS = (0.5, 1.0, 1.5)  # where clustering stops; the blend averages over all three
+VOICES = tuple(f"voice at level {level}" for level in LEVELS)  # labels with clusters that others have found
 ROUNDS = 2
 STRENGTHS = (1.0, 0.5, 1.5, 0.2, 0.0)  # in order of preference
 TOLERANCE = 1.02
@@ -74,7 +75,7 @@ class AutoAdaptation(Step):
     """
 
     name = "auto-adapt"
-    phase = Phase.ADAPT_PLDA
+    phase = Phase.REFINE
     follows = ("auto-scorer",)
 
     data: tuple[str] = (ADAPT,)
@@ -89,9 +90,9 @@ class AutoAdaptation(Step):
         data = state.pool(self.data).embeddings
         given = encode(data.label("speaker"))[0]
         groupings: Integers = np.empty((0, len(data)), np.int64)
-        for _ in range(ROUNDS if (given < 0).any() else 1):
+        for _ in range(ROUNDS if (given < 0).any() and VOICES[0] not in data.labels else 1):
             scorer = Blend.of(state.plda, state.train, state.trust, data.vectors, groupings).at(1)
-            groupings = _speakers(scorer, data.vectors, given, state.rng())
+            groupings = _speakers(scorer, data, given, state.rng())
         speakers = groupings[len(groupings) // 2]
         notes = [f"centred on {len(data):,} in-domain recordings"]
         if (given < 0).any():
@@ -113,12 +114,16 @@ class AutoAdaptation(Step):
         return state.noting(*notes, f"adaptation at {strength:.0%} strength: {reason}")
 
 
-def _speakers(scorer: Plda, vectors: Floats, given: Integers, rng: np.random.Generator) -> Integers:
+def _speakers(scorer: Plda, data: Embeddings, given: Integers, rng: np.random.Generator) -> Integers:
     """Speaker codes (G, N): the given ones, and clusters of the other rows at each level."""
     if (given >= 0).all():
         return given[None]
     groupings = np.tile(given, (len(LEVELS), 1))
-    groupings[:, given < 0] = given.max() + 1 + cluster(scorer, vectors[given < 0], LEVELS, rng)
+    if VOICES[0] in data.labels:
+        found = np.array([encode(data.label(name)[given < 0])[0] for name in VOICES])
+    else:
+        found = cluster([(scorer, data.vectors[given < 0])], LEVELS, rng)
+    groupings[:, given < 0] = given.max() + 1 + found
     return groupings
 
 

@@ -8,10 +8,11 @@ from annotated_types import Interval
 
 from voxshift.backend.evidence import Refit, Scoring, held_out_evidence
 from voxshift.backend.fitted import Backend
+from voxshift.backend.fusion import Fused
 from voxshift.backend.state import ADAPT, GUESSED, State
 from voxshift.backend.step import Phase, Step
 from voxshift.calibration.fitting import calibration_from
-from voxshift.calibration.model import Calibration
+from voxshift.calibration.model import Calibration, calibration_note
 from voxshift.calibration.quality import Term
 from voxshift.data import Embeddings, Strings
 from voxshift.data.labels import encode
@@ -32,6 +33,7 @@ class Calibrate(Step):
 
     name = "calibrate"
     phase = Phase.CALIBRATE
+    reads = "either"
 
     data: tuple[str] = (ADAPT,)
     prior: Annotated[float, Interval(gt=0, lt=1)] = 0.5  # the operating point around which the fit is best
@@ -48,7 +50,9 @@ class Calibrate(Step):
         state = replace(state, backend=replace(state.backend, calibration=calibration))
         return state.noting(calibration_note(calibration))
 
-    def fitted(self, data: Embeddings, backend: Backend, refit: Refit, rng: np.random.Generator) -> Calibration | None:
+    def fitted(
+        self, data: Embeddings, backend: Backend | Fused, refit: Refit, rng: np.random.Generator
+    ) -> Calibration | None:
         """`backend` clusters the data if its labels are too few."""
         if len(data) < FEWEST_RECORDINGS:
             return None
@@ -56,17 +60,9 @@ class Calibrate(Step):
         unknown = speakers < 0
         guessing = unknown.any() and np.count_nonzero(np.bincount(speakers[~unknown]) > 1) < FEWEST_LABELLED
         if guessing:
-            clusters = cluster(backend.scorer, backend.chain(data.vectors[unknown]), [_LEVEL], rng)[0]
+            clusters = cluster(backend.views(data.vectors[unknown]), [_LEVEL], rng)[0]
             speakers[unknown] = speakers.max() + 1 + clusters
         evidence = held_out_evidence(data, speakers, refit, rng)
         if evidence is None:
             return None
         return calibration_from(evidence, self.quality, self.prior, rng, guessed_from=len(data) if guessing else 0)
-
-
-def calibration_note(calibration: Calibration | None) -> str:
-    return (
-        f"calibrated on {calibration.basis}"
-        if calibration
-        else "not calibrated: the in-domain data makes too few trials"
-    )

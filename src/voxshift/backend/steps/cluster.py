@@ -35,7 +35,7 @@ class ClusterSpeakers(Step):
         if not len(vectors):
             return state
         levels = _LEVELS if self.level is None else (self.level,)
-        cuts = cluster(state.backend.scorer, vectors, levels, state.rng())
+        cuts = cluster([(state.backend.scorer, vectors)], levels, state.rng())
         directions = Cosine().test(vectors - vectors.mean(axis=0))
         best = int(np.argmax([silhouette(directions, own) for own in cuts]))
         note = (

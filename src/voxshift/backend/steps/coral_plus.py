@@ -33,7 +33,7 @@ class CoralPlus(Step):
     """
 
     name = "coral+"
-    phase = Phase.ADAPT_PLDA
+    phase = Phase.REFINE
 
     data: Pools = (ADAPT,)
     between_weight: Share = 0.8

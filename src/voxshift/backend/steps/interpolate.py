@@ -24,7 +24,7 @@ class Interpolate(Step):
     """
 
     name = "interpolate"
-    phase = Phase.ADAPT_PLDA
+    phase = Phase.REFINE
     needs_labels = ("speaker",)
 
     data: Pools = (ADAPT,)

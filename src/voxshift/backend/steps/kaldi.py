@@ -18,7 +18,7 @@ class KaldiAdaptation(Step):
     """
 
     name = "kaldi-adapt"
-    phase = Phase.ADAPT_PLDA
+    phase = Phase.REFINE
 
     data: Pools = (ADAPT,)
     within_scale: Scale = 0.3

@@ -25,6 +25,7 @@ class NormaliseScores(Step):
 
     name = "score-norm"
     phase = Phase.NORMALISE
+    reads = "either"
 
     data: Pools = (ADAPT,)
     kind: Kind = "s"

@@ -24,7 +24,7 @@ from voxshift.scoring.plda_training import PldaEstimator
 
 @dataclass(frozen=True)
 class _Supervised(Step):
-    phase = Phase.ADAPT_PLDA
+    phase = Phase.REFINE
     needs_labels = ("speaker",)
 
     data: Pools = (ADAPT,)

@@ -19,8 +19,8 @@ import numpy as np
 
 from voxshift.compute import batched
 from voxshift.compute.arrays import Array, Floats, blocks, get, namespace, per_device, put
-from voxshift.compute.em import Sums, add
-from voxshift.compute.linalg import eigen, power
+from voxshift.compute.em import Sums, total_of
+from voxshift.compute.linalg import leading_axes
 from voxshift.compute.parallel import each
 from voxshift.data import Stats
 
@@ -62,13 +62,17 @@ class FactorModel:
         """On the device: counts with a column of ones, offsets (N, C F), packed precisions, and b."""
         loadings, grams = self._prepared()
         counts = put(np.column_stack([stats.counts, np.ones(len(stats), np.float32)]))
-        offsets = put(stats.offsets.reshape(len(stats), -1))
+        offsets = put(stats.supervectors)
         return counts, offsets, counts @ grams, offsets @ loadings
 
     def factors(self, stats: Stats) -> Floats:
         """The posterior means (N, R)."""
         _, _, precisions, linear = self._natural(stats)
         return get(batched.solve(precisions, linear[:, None])[:, 0])
+
+    def shifts(self, factors: Floats) -> Floats:
+        """T y: (N, C, F)."""
+        return get(put(factors) @ self._prepared()[0].T).reshape(len(factors), *self.loadings.shape[:2])
 
     def statistics(self, stats: Stats) -> FactorSums:
         counts, offsets, packed, linear = self._natural(stats)
@@ -103,19 +107,16 @@ def principal_start(shards: Sequence[Stats], rank: int, rng: np.random.Generator
     Supervectors are f_c / sqrt(n_c + r): their noise is then about equal in every coordinate.
     """
     _, gaussians, dimension = shards[0].offsets.shape
-    basis = rng.standard_normal((gaussians * dimension, rank), np.float32)
     counts = np.concatenate(list(each(lambda stats: stats.counts, shards)))
 
-    def project(stats: Stats) -> _Projection:
-        scales = put((stats.counts + _START_RELEVANCE) ** -0.5)
-        vectors = namespace(scales).reshape(put(stats.offsets) * scales[:, :, None], (len(stats), -1))
-        return _Projection(0, len(stats), get(vectors.T @ (vectors @ put(basis))))
+    def times_covariance(basis: Floats) -> Floats:
+        def project(stats: Stats) -> _Projection:
+            scales = put((stats.counts + _START_RELEVANCE) ** -0.5)
+            vectors = namespace(scales).reshape(put(stats.offsets) * scales[:, :, None], (len(stats), -1))
+            return _Projection(0, len(stats), get(vectors.T @ (vectors @ put(basis))))
 
-    for _ in range(_START_PASSES):
-        image = add(each(project, shards)).image / len(counts)
-        gram = image.T @ image
-        basis = (image @ power(gram, -0.5)).astype(np.float32)
-    squares, rotation = eigen(gram)
-    deviations = np.maximum(squares, 1e-8 * squares[0]) ** 0.25
-    loadings = (basis @ (rotation * deviations)).reshape(gaussians, dimension, rank)
-    return FactorModel((loadings / np.sqrt(counts.mean(axis=0) + _START_RELEVANCE)[:, None, None]).astype(np.float32))
+        return total_of(project, shards).image / len(counts)
+
+    variances, axes = leading_axes(times_covariance, gaussians * dimension, rank, _START_PASSES, rng)
+    loadings = (axes * np.sqrt(variances, dtype=np.float32)).reshape(gaussians, dimension, rank)
+    return FactorModel(loadings / np.sqrt(counts.mean(axis=0) + _START_RELEVANCE)[:, None, None])
