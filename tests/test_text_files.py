@@ -132,3 +132,53 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         file.write(b"new")
         raise OSError(28, "No space left on device")
     assert [own.read_text() for own in tmp_path.iterdir()] == ["old"]
+
+
+FLAGS = ",".join("Y" * 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "conditions"),
+    [
+        ("model_id,segment_id,channel,trial_type,tel\n10,x,a,target,Y\n10,x,b,nontarget,N\n", {"tel"}),
+        (f"10,x,A,target,{FLAGS}\n10,x,B,nontarget,{FLAGS}\n", {"scored", *(f"condition{n}" for n in range(1, 10))}),
+        ("modelid\tsegment\tside\ttargettype\n10\tx\ta\ttarget\n10\tx\tb\tnontarget\n", set()),
+        (
+            "modelid\tsegmentid\tside\ttargettype\tgender\n10\tx\ta\ttarget\tmale\n10\tx\tb\tnontarget\tmale\n",
+            {"gender"},
+        ),
+        ("10 m tel/x.sph:A\n10 m x:B\n", {"gender"}),
+        ("10 x a\n10 x b\n", set()),
+    ],
+)
+def test_nist_layouts_keep_sides_apart(tmp_path, text, conditions):
+    trials = read_trials(written(tmp_path / "key", text))
+    assert listed(trials) == [("10", "x"), ("10", "x:b")]
+    assert (trials.target.tolist() == [True, False]) if "target" in text else trials.target is None
+    assert set(trials.conditions) == {"side", *conditions}
+    write_scores(Scores(trials, np.array([1.5, -2])), tmp_path / "s", layout="nist")
+    assert (tmp_path / "s").read_text() == "modelid\tsegmentid\tside\tLLR\n10\tx\ta\t1.500000\n10\tx\tb\t-2.000000\n"
+    assert read_scores(tmp_path / "s").on(trials).values.tolist() == [1.5, -2]
+
+
+def test_sides_join_tables_and_enrolment_maps_alike(tmp_path):
+    table = read_table(written(tmp_path / "t", "id,path,side\nx,x.sph,a\nx,x.sph,b\ny,y.sph,b\n"))
+    assert table.ids.tolist() == ["x", "x:b", "y:b"]
+    for text in ("modelid\tsegment\tside\n10\tx\ta\n10\ty\tb\n", "10 f tel/x.sph:A,y.sph:B\n", "10 f x.sph:A y.sph:B"):
+        assert read_enrolment(written(tmp_path / "e", text)) == {"10": ["x", "y:b"]}
+
+
+@pytest.mark.parametrize("line", ["{label} {0} {1}\n", "{0} {1} {label}\n"], ids=["VoxCeleb", "CN-Celeb"])
+def test_celeb_lists_keep_their_paths(tmp_path, line):
+    ids = [("id1/v/1.wav", "id1/w/2.wav"), ("id1/v/1.wav", "id2/v/1.wav")]
+    trials = read_trials(written(tmp_path / "x", line.format(*ids[0], label=1) + line.format(*ids[1], label=0)))
+    assert (listed(trials), trials.target.tolist()) == (ids, [True, False])
+
+
+@pytest.mark.parametrize("reader", [read_trials, read_scores, read_enrolment])
+@given(st.lists(st.lists(st.sampled_from(["m", "a", "B", "x.sph:A", ":b", "1", "target", "side", '""']), max_size=5)))
+@reusing_tmp_path
+def test_damaged_nist_lists_are_read_or_refused_cleanly(tmp_path, reader, rows):
+    for header in ("", "modelid segmentid side LLR\n"):
+        with contextlib.suppress(VoxshiftError):
+            assert len(reader(written(tmp_path / "x", header + "\n".join(map(" ".join, rows))))) > 0

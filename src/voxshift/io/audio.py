@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,19 @@ from voxshift.compute.progress import tracking
 from voxshift.data import Segments
 from voxshift.data.segments import NO_SIDE
 from voxshift.errors import VoxshiftError, refuse
+from voxshift.io import sphere
+from voxshift.io.containers import Container, container_format
+from voxshift.io.files import reading
 
 MAX_SECONDS = 6 * 3600  # of one segment, which is held in memory whole
 _OVERSHOOT = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
 _DECLARED = re.compile(r"^\s*(?:data|SSND)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _STREAMED = 0x7FFF0000  # a program that writes to a pipe declares about 2 or 4 GB
 _SAME_SIDES = 0.9  # correlation from which two channels are taken for one voice
+_LOWEST_RATE = 1000  # Hz; a damaged header with less would have resampling fill the memory
+_EDGE_FRAME = 0.032  # seconds
+_EDGE_FRAMES = 2000  # at most, spread over the waveform
+_EDGE_DEPTH = 10 ** (-55 / 10)  # of the strongest band's power, below which a band is empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,31 +40,57 @@ class Survey:
 
 def survey(segments: Segments) -> Survey:
     """Open every file once, and report everything that is wrong with the list in one error."""
+    found, problems = _surveyed(segments)
+    refuse(f"{name}: {problem}" for name, problem in problems.items())
+    durations, rates, stamps = zip(*found, strict=True)
+    return Survey(np.array(durations), np.array(rates), list(stamps))
+
+
+def survey_problems(segments: Segments) -> dict[str, str]:
+    """What `survey` would refuse, by id."""
+    return _surveyed(segments)[1]
+
+
+def _surveyed(segments: Segments) -> tuple[list[tuple[float, int, str]], dict[str, str]]:
     if not any(segments.paths):
-        raise VoxshiftError(f"{segments.source} has no `path` column: add one, or give --embeddings")
+        raise VoxshiftError(f"{segments.source} has no `path` column or wav.scp: add one, or give --embeddings")
     headers: dict[str, tuple[float, int, int, str] | str] = {}
     with tracking("Checking audio", len(set(segments.paths))) as advance:
         for path in dict.fromkeys(segments.paths):
             headers[path] = _header(path)
             advance()
-    problems, found = [], []
+    problems, found = {}, []
     for name, path, start, end, side in zip(
         segments.ids, segments.paths, segments.starts, segments.ends, segments.sides, strict=True
     ):
         if isinstance(header := headers[path], str):
-            problems.append(f"{name}: {header}")
+            problems[name] = header
             continue
         seconds, rate, channels, stamp = header
-        if start >= seconds or seconds + _OVERSHOOT < end < np.inf:
-            problems.append(f"{name}: {start:g}-{end:g} s lies outside the {seconds:g} s of {path}")
+        if rate < _LOWEST_RATE:
+            problems[name] = f"{path} declares a sample rate of {rate} Hz"
+        elif start >= seconds or seconds + _OVERSHOOT < end < np.inf:
+            problems[name] = f"{start:g}-{end:g} s lies outside the {seconds:g} s of {path}"
         elif min(end, seconds) - start > MAX_SECONDS:
-            problems.append(f"{name}: over the limit of {MAX_SECONDS // 3600} hours; cut it with `start` and `end`")
+            problems[name] = f"over the limit of {MAX_SECONDS // 3600} hours; cut it with `start` and `end`"
         elif side >= channels:
-            problems.append(f"{name}: side {side + 1} is asked for, but {path} has {channels}")
+            problems[name] = f"side {side + 1} is asked for, but {path} has {channels}"
         found.append((min(end, seconds) - start, rate, f"{stamp} {start} {end} {side}"))
-    refuse(problems)
-    durations, rates, stamps = zip(*found, strict=True)
-    return Survey(np.array(durations), np.array(rates), list(stamps))
+    return found, problems
+
+
+def _stamp(path: str) -> str:
+    status = Path(path).stat()
+    return f"{Path(path).absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _special(path: str) -> sphere.Sphere | Container | None:
+    """The file's header, if it is of a kind that is not left to libsndfile."""
+    with Path(path).open("rb", buffering=0) as file:
+        head = file.read(8)
+    if head.startswith(sphere.MAGIC):
+        return sphere.Sphere.at(path)
+    return Container.at(path, kind) if (kind := container_format(head)) else None
 
 
 def _header(path: str) -> tuple[float, int, int, str] | str:
@@ -64,17 +98,19 @@ def _header(path: str) -> tuple[float, int, int, str] | str:
     if not path:
         return "it has no path"
     try:
-        status = Path(path).stat()
-        if not status.st_size:
+        if not Path(path).stat().st_size:
             return f"{path} is empty"
+        if own := _special(path):
+            return own.frames / own.rate, own.rate, own.channels, _stamp(path)
         with soundfile.SoundFile(path) as file:
             declared = _DECLARED.search(file.extra_info)
             if declared and int(declared[2]) + 1 < int(declared[1]) < _STREAMED:
                 return f"{path} is truncated: it holds {declared[2]} of {declared[1]} bytes of audio"
             if not file.frames:
                 return f"{path} holds no audio"
-            stamp = f"{Path(path).absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            return file.frames / file.samplerate, file.samplerate, file.channels, stamp
+            return file.frames / file.samplerate, file.samplerate, file.channels, _stamp(path)
+    except VoxshiftError as error:
+        return str(error)
     except OSError as error:
         return f"cannot read {path}: {error.strerror}"
     except (soundfile.LibsndfileError, TypeError, ValueError) as error:
@@ -83,23 +119,71 @@ def _header(path: str) -> tuple[float, int, int, str] | str:
 
 def read_wave(path: str, rate: int, start: float = 0, end: float = np.inf, side: int = NO_SIDE) -> Floats:
     """One channel at `rate`, with full scale 1."""
+    with reading(path):
+        if own := _special(path):
+            own_rate, (first, count) = own.rate, _span(start, end, own.rate, own.frames)
+            if isinstance(own, sphere.Sphere) and not own.shortened:
+                samples = own.read(first, count)
+            else:
+                samples = _whole(own, _stamp(path))[first : first + count].copy()
+        else:
+            samples, own_rate, count = _from_sndfile(path, start, end)
+    if len(samples) < count - _OVERSHOOT * own_rate:
+        raise VoxshiftError(f"{path} is truncated: it ends {(count - len(samples)) / own_rate:.1f} s early")
+    if not len(samples):
+        raise VoxshiftError(f"{path} holds no audio from {start:g} s")
+    if side >= samples.shape[1]:
+        raise VoxshiftError(f"side {side + 1} is asked for, but {path} has {samples.shape[1]}")
+    if own_rate < _LOWEST_RATE:
+        raise VoxshiftError(f"{path} declares a sample rate of {own_rate} Hz")
+    return resampled(one_side(samples, side, path), own_rate, rate, path)
+
+
+def _span(start: float, end: float, rate: int, frames: int) -> tuple[int, int]:
+    """The first frame, and the number of frames."""
+    first = min(round(start * rate), frames)
+    return first, max(round(min(end * rate, frames)) - first, 0)
+
+
+def _from_sndfile(path: str, start: float, end: float) -> tuple[Floats, int, int]:
+    """The samples, their rate, and how many there should be."""
     try:
         with soundfile.SoundFile(path) as file:
-            own_rate, first = file.samplerate, round(start * file.samplerate)
-            count = round(min(end * own_rate, file.frames)) - first
+            first, count = _span(start, end, file.samplerate, file.frames)
             if first and file.seekable():
                 file.seek(first)
             elif first:
                 file.read(first, "int16")
             if file.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile
-                samples = file.read(count, "int16", always_2d=True) * np.float32(2**-15)
-            else:
-                samples = file.read(count, "float32", always_2d=True)
+                return file.read(count, "int16", always_2d=True) * np.float32(2**-15), file.samplerate, count
+            return file.read(count, "float32", always_2d=True), file.samplerate, count
     except soundfile.LibsndfileError as error:
         raise VoxshiftError(f"{path} is damaged or truncated: {error.error_string}") from error
-    if len(samples) < count - _OVERSHOOT * own_rate:
-        raise VoxshiftError(f"{path} is truncated: it ends {(count - len(samples)) / own_rate:.1f} s early")
-    return resampled(one_side(samples, side, path), own_rate, rate, path)
+
+
+@lru_cache(maxsize=4)
+def _whole(file: sphere.Sphere | Container, stamp: str) -> Floats:
+    """A compressed file is decoded from its start, so the latest few are kept for their other segments and side."""
+    if file.frames > MAX_SECONDS * file.rate:
+        raise VoxshiftError(f"{file.path} is over the limit of {MAX_SECONDS // 3600} hours: convert it to FLAC")
+    return file.unshortened() if isinstance(file, sphere.Sphere) else file.decoded()
+
+
+def upper_edge(wave: Floats, rate: int) -> float:
+    """The frequency in Hz above which a waveform has essentially no content; 0 for silence.
+
+    Above it, the long-term spectrum stays 55 dB under its strongest band above 200 Hz, or at the level of the rounding
+    noise of 16-bit samples. Full scale is 1.
+    """
+    size = min(round(_EDGE_FRAME * rate), len(wave))
+    if size < 16:
+        return 0.0
+    frames = np.lib.stride_tricks.sliding_window_view(wave, size)[:: max(size // 2, len(wave) // _EDGE_FRAMES)]
+    window, hertz = np.blackman(size), np.fft.rfftfreq(size, 1 / rate)
+    spectra = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * window)
+    power = np.mean(np.abs(spectra) ** 2, axis=0) / np.sum(window**2)  # white noise gives its variance in each band
+    floor = max(_EDGE_DEPTH * power[hertz > 200].max(initial=0), 2.0**-31)
+    return float(hertz[power > floor].max(initial=0))
 
 
 def one_side(samples: Floats, side: int, name: str) -> Floats:

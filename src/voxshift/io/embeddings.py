@@ -1,9 +1,6 @@
 """Embedding files."""
 
 import struct
-import zipfile
-import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,29 +8,36 @@ import numpy as np
 from voxshift.data import Embeddings
 from voxshift.errors import VoxshiftError, listing
 from voxshift.io.files import PathLike, atomic, reading
+from voxshift.io.kaldi_archive import is_archive, read_vectors
+from voxshift.io.numpy_files import read_npy, read_npy_folder, read_npz
 
-SUFFIXES = (".npz", ".ark")
+SUFFIXES = (".npz", ".npy", ".ark", ".scp", ".parquet")  # that mark DATA as embeddings
+_WRITTEN = (".npz", ".ark")
 
 
 def read_embeddings(path: PathLike) -> Embeddings:
-    """An .npz with `ids` and `vectors`."""
-    try:
-        with reading(path), zipfile.ZipFile(path), np.load(path, allow_pickle=False) as arrays:
-            if not {"ids", "vectors"} <= set(arrays):
-                raise VoxshiftError(f"{path} should hold `ids` and `vectors`, but holds: {listing(arrays)}")
-            ids, vectors, fingerprint = arrays["ids"], arrays["vectors"], str(arrays.get("fingerprint", ""))
-    except VoxshiftError:
-        raise
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        advice = "; save ids as np.array(ids, dtype=str)" if "pickle" in str(error) else ""
-        raise VoxshiftError(f"{path} is not a readable .npz file: {error}{advice}") from error
-    names = np.char.decode(ids, "utf-8", "replace") if ids.dtype.kind == "S" else ids
-    return replace(Embeddings.of(vectors, names.ravel(), source=str(path)), fingerprint=fingerprint)
+    """npz, npy, a folder of npy files, Kaldi's ark or scp, Parquet or CSV. Other suffixes are told by content."""
+    if Path(path).is_dir():
+        return read_npy_folder(path)
+    suffix = Path(path).suffix.lower()
+    if suffix in (".npz", ".npy"):
+        return read_npz(path) if suffix == ".npz" else read_npy(path)
+    if suffix in (".ark", ".scp") or not Path(path).is_file() or is_archive(_head(path)):
+        ids, vectors = read_vectors(path)
+        return Embeddings.of(vectors, ids, source=str(path))
+    from voxshift.io.vector_tables import read_csv, read_parquet
+
+    return read_parquet(path) if suffix == ".parquet" else read_csv(path)
+
+
+def _head(path: PathLike) -> bytes:
+    with reading(path), Path(path).open("rb") as file:
+        return file.read(8192)
 
 
 def check_format(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise VoxshiftError(f"cannot write embeddings to {path}: its name should end in {' or '.join(SUFFIXES)}")
+    if Path(path).suffix.lower() not in _WRITTEN:
+        raise VoxshiftError(f"cannot write embeddings to {path}: its name should end in {' or '.join(_WRITTEN)}")
 
 
 def write_embeddings(embeddings: Embeddings, path: PathLike) -> None:

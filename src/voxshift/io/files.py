@@ -44,6 +44,18 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
             raise VoxshiftError(f"the output {path} is also an input, and would be lost: choose another name")
 
 
+def output_folder(path: PathLike, names: Iterable[str], inputs: Iterable[object] = ()) -> Path:
+    """The folder, made if need be, once it is certain that these files can be written into it."""
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise VoxshiftError(f"cannot make the folder {path}: {error.strerror}") from error
+    given = list(inputs)
+    for name in names:
+        check_output(Path(path, name), given)
+    return Path(path)
+
+
 @contextmanager
 def atomic(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
     """A file that replaces `path` only once it is whole. A device or pipe, such as /dev/stdout, is written directly."""

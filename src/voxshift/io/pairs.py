@@ -7,7 +7,7 @@ are kept, so memory is a few bytes a line. No line below the header is ever pass
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TextIO
@@ -22,6 +22,7 @@ from voxshift.data.trials import Coded
 from voxshift.errors import VoxshiftError, refuse
 from voxshift.io import cells
 from voxshift.io.files import PathLike, atomic, open_text
+from voxshift.io.sides import INDEXED, SECOND, SIDES
 
 _BLOCK_CHARACTERS = 1 << 24
 _BLOCK_LINES = 1 << 20
@@ -45,10 +46,11 @@ class _Layout:
     separator: str
     header_lines: int
     names: list[str]  # of every column: a role, or the name of a condition
+    indexed: bool = False  # tests are named as in NIST's ndx files
 
 
 def read_trials(path: PathLike) -> Trials:
-    """`enrol test [label]`, or `label enrol test`, or any columns under a header."""
+    """`enrol test [label]`, or `label enrol test`, or one of NIST's layouts, or any columns under a header."""
     return _read(path, "label")[0]
 
 
@@ -58,16 +60,34 @@ def read_scores(path: PathLike) -> Scores:
     return Scores(trials, values)
 
 
-def write_scores(scores: Scores, path: PathLike) -> None:
-    """`enrol test score` lines. If an id has a blank in it, tabs separate."""
-    sides = {"enrol": scores.trials.enrol, "test": scores.trials.test}
-    names = {role: pl.Series(side.names.tolist(), dtype=pl.String) for role, side in sides.items()}
-    separator = "\t" if any(column.str.contains(r"\s").any() for column in names.values()) else " "
+def write_scores(scores: Scores, path: PathLike, *, layout: Literal["plain", "nist"] = "plain") -> None:
+    """`enrol test score` lines, with tabs if an id has a blank in it; or NIST's `modelid segmentid side LLR` table."""
+    if layout not in ("plain", "nist"):
+        raise VoxshiftError(f"there is no layout '{layout}' for scores: give plain or nist")
+    enrol, test, nist = scores.trials.enrol, scores.trials.test, layout == "nist"
+    models, tests = (pl.Series(side.names.tolist(), dtype=pl.String) for side in (enrol, test))
+    separator = "\t" if nist or any(own.str.contains(r"\s").any() for own in (models, tests)) else " "
+    names = {"modelid": (models, enrol), "segmentid": (tests.str.strip_suffix(SECOND) if nist else tests, test)}
+    if nist:
+        names["side"] = pl.Series(["ab"[name.endswith(SECOND)] for name in test.names]), test
     with atomic(path) as file:
         for rows in blocks(len(scores), _BLOCK_LINES):
-            columns = {role: names[role].gather(side.codes[rows]) for role, side in sides.items()}
-            frame = pl.DataFrame({**columns, "score": scores.values[rows]})
-            frame.write_csv(file, include_header=False, separator=separator, float_precision=6)
+            columns = {name: values.gather(side.codes[rows]) for name, (values, side) in names.items()}
+            frame = pl.DataFrame({**columns, "LLR": scores.values[rows]})
+            frame.write_csv(file, include_header=nist and not rows.start, separator=separator, float_precision=6)
+
+
+def write_trials(trials: Trials, path: PathLike) -> None:
+    """`enrol test [target|nontarget]` lines, with tabs if an id has a blank in it."""
+    sides = [trials.enrol, trials.test]
+    if trials.target is not None:
+        sides.append(Coded(strings(["nontarget", "target"]), trials.target.astype(np.uint8)))
+    names = [pl.Series(str(index), side.names.tolist(), dtype=pl.String) for index, side in enumerate(sides)]
+    separator = "\t" if any(own.str.contains(r"\s").any() for own in names) else " "
+    with atomic(path) as file:
+        for rows in blocks(len(trials), _BLOCK_LINES):
+            frame = pl.DataFrame([own.gather(side.codes[rows]) for own, side in zip(names, sides, strict=True)])
+            frame.write_csv(file, include_header=False, separator=separator)
 
 
 def _read(path: PathLike, value: Literal["label", "score"]) -> tuple[Trials, Any]:
@@ -77,7 +97,8 @@ def _read(path: PathLike, value: Literal["label", "score"]) -> tuple[Trials, Any
         head = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), 4 * cells.HEAD_LINES))
         layout = _recognise(head, value, path)
         for frame in _frames(file, head, layout, path):
-            for name in layout.names:
+            frame = _with_sides(frame, layout, path)
+            for name in [*layout.names, *["side"] * layout.indexed]:
                 if name == "score":
                     column = _numbers(frame, path)
                 else:
@@ -106,7 +127,14 @@ def _recognise(head: list[str], value: str, path: PathLike) -> _Layout:
             if {"enrol", "test"} <= set(names) and len(set(names)) == len(names):
                 if value == "score" and "score" not in names:
                     raise VoxshiftError(f"{path}, line {line}: the header has no `score` column")
+                if "channel" in names and "side" not in names:  # SRE08's word for it
+                    place, body = names.index("channel"), [own for number, own in rows if number > line]
+                    if all("".join(own[place : place + 1]).lower() in ("a", "b") for own in body):
+                        names[place] = "side"
                 return _Layout(separator, line, names)
+    for separator, rows in readings.items():
+        if nist := _nist_layout([row for _, row in rows], separator, value):
+            return nist
     found = [
         _Layout(separator, 0, roles)
         for separator, rows in readings.items()
@@ -119,6 +147,45 @@ def _recognise(head: list[str], value: str, path: PathLike) -> _Layout:
             f"{path} should have lines of {expected}, but starts '{first}'" if first else f"{path} is empty"
         )
     return max(found, key=lambda layout: value in layout.names)
+
+
+def _nist_layout(rows: list[list[str]], separator: str, value: str) -> _Layout | None:
+    """NIST's lists without a header: `model gender file:side`, and `model segment side [label|score] ...`."""
+
+    def mostly(fits: Callable[[list[str]], object]) -> bool:
+        return 2 * sum(len(row) > 2 and bool(fits(row)) for row in rows) > len(rows)
+
+    if value == "label" and mostly(lambda row: row[1].lower() in ("m", "f") and re.match(INDEXED, row[2])):
+        return _Layout(separator, 0, ["enrol", "gender", "test"], indexed=True)
+    if not mostly(lambda row: row[2].lower() in ("a", "b")):
+        return None
+    width, names = max(map(len, rows)), ["enrol", "test", "side"]
+    if mostly(
+        lambda row: row[3:] and (row[3].lower() in _TRUTH if value == "label" else cells.number(row[3]) is not None)
+    ):
+        flags = ["scored", *(f"condition{n}" for n in range(1, 10))] if width == 14 else []  # as in SRE10's keys
+        return _Layout(separator, 0, [*names, value, *(flags or (f"column{n + 1}" for n in range(4, width)))])
+    bare = value == "label" and width == 3 and not mostly(lambda row: row[0].lower() in _TRUTH)
+    return _Layout(separator, 0, names) if bare else None
+
+
+def _with_sides(frame: pl.DataFrame, layout: _Layout, path: PathLike) -> pl.DataFrame:
+    """The frame with each trial's side joined to its test id: see `io.sides`."""
+    test = pl.col("test")
+    if layout.indexed:
+        wrong = ~frame["test"].str.contains(INDEXED).fill_null(False)
+        _complain(frame, wrong, "test", "expected segment:A or segment:B, not '{}'", path)
+        frame = frame.with_columns(test=test.str.extract(INDEXED, 1), side=test.str.extract(INDEXED, 2))
+    elif "side" not in layout.names:
+        return frame
+    sides = frame["side"].fill_null("").str.to_lowercase()
+    _complain(frame, ~sides.is_in(list(SIDES)), "side", "the side is '{}', not a or b", path)
+    _complain(frame, frame["test"].str.ends_with(SECOND), "test", "'{}' names a side, and so does a column", path)
+    second = sides.is_in([name for name, side in SIDES.items() if side])
+    return frame.with_columns(
+        test=pl.when(second).then(test + SECOND).otherwise(test),
+        side=pl.when(second).then(pl.lit("b")).otherwise(pl.lit("a")),
+    )
 
 
 def _role(cell: str) -> str:

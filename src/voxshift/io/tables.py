@@ -1,10 +1,12 @@
 """Data tables: one row for each recording."""
 
 import csv
+import io
 import math
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,8 @@ from voxshift.data import Segments, Strings
 from voxshift.data.segments import NO_SIDE
 from voxshift.errors import VoxshiftError, listing, refuse
 from voxshift.io import cells
-from voxshift.io.files import PathLike, open_text
+from voxshift.io.files import PathLike, atomic, open_text
+from voxshift.io.sides import with_side
 
 _SYNONYMS = {
     "id": ("utt", "utt_id", "utterance", "utterance_id", "segment_id", "segmentid"),
@@ -63,10 +66,43 @@ def read_table(path: PathLike) -> Segments:
     problems += [f"{path}, line {body[row][0]}: it ends before it starts" for row in np.flatnonzero(ends <= starts)]
     problems += [f"{path}, line {body[row][0]}: the id is empty" for row in np.flatnonzero(ids == "")]
     refuse(problems)
+    if len(set(ids)) < len(ids):  # both sides of a call under the call's name
+        ids = np.array([with_side(name, int(side)) for name, side in zip(ids, sides, strict=True)], dtype=object)
     folder = f"{Path(path).parent}{os.sep}"
     paths = np.array([name if not name or os.path.isabs(name) else folder + name for name in files], dtype=object)  # noqa: PTH117
     labels = {name: tidy_label(name, values) for name, values in columns.items()}
     return Segments(ids, paths, starts, ends, sides.astype(int), labels, str(path))
+
+
+def write_table(segments: Segments, path: PathLike) -> None:
+    """A tab-separated table. Relative paths are rewritten to lead to the same files from the table's folder."""
+    home = Path(path).resolve().parent
+    route = cache(lambda folder: Path(os.path.relpath(folder.resolve(), home)))
+
+    def moved(file: Path) -> str:
+        return str(file if file.is_absolute() else route(file.parent) / file.name)
+
+    optional = {
+        "path": [name and moved(Path(name)) for name in segments.paths],
+        "start": [repr(start) if start else "" for start in segments.starts.tolist()],
+        "end": [repr(end) if end < math.inf else "" for end in segments.ends.tolist()],
+        "side": ["" if side == NO_SIDE else str(side + 1) for side in segments.sides.tolist()],
+        **{name: values.tolist() for name, values in segments.labels.items()},
+    }
+    columns = {"id": segments.ids.tolist(), **{name: values for name, values in optional.items() if any(values)}}
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
+    with atomic(path) as file:
+        file.write(text.getvalue().encode(errors="surrogateescape"))
+
+
+def known_names(header: Sequence[str]) -> list[str]:
+    """A header's columns under the names by which they are known: `File name` is `path`."""
+    names = [cells.column_name(cell) for cell in header]
+    for name, synonyms in _SYNONYMS.items():
+        if name not in names and (other := next((cell for cell in names if cell in synonyms), None)):
+            names[names.index(other)] = name
+    return names
 
 
 def tidy_label(name: str, values: Strings) -> Strings:
@@ -87,10 +123,7 @@ def _header(lines: Sequence[str], path: PathLike) -> tuple[str, int, list[str]]:
     found = []
     for separator in cells.SEPARATORS:
         for line, row in cells.rows(lines[: cells.HEAD_LINES], separator):
-            names = [cells.column_name(cell) for cell in row]
-            for name, synonyms in _SYNONYMS.items():
-                if name not in names and (other := next((cell for cell in names if cell in synonyms), None)):
-                    names[names.index(other)] = name
+            names = known_names(row)
             if "id" in names or "path" in names:
                 found.append(((len(set(names) & set(_SYNONYMS)), "id" in names), separator, line, names))
     if not found:
