@@ -182,3 +182,23 @@ def test_damaged_nist_lists_are_read_or_refused_cleanly(tmp_path, reader, rows):
     for header in ("", "modelid segmentid side LLR\n"):
         with contextlib.suppress(VoxshiftError):
             assert len(reader(written(tmp_path / "x", header + "\n".join(map(" ".join, rows))))) > 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "m a b\nn c\n",
+        "ID;Model\na;m\nb;m\nc;n\n",
+        "speaker,model,path,id,remarks\ns,m,a.wav,a,checked\ns,m,b.wav,b\nt,n,c.wav,c\n",
+        "model,file 1,file 2\nm,a,b\nn,c\n",
+        "model ids\nm a b\nn c\n",
+    ],
+)
+def test_enrolment_variants_read_alike(tmp_path, text):
+    assert read_enrolment(written(tmp_path / "x", text)) == {"m": ["a", "b"], "n": ["c"]}
+
+
+@pytest.mark.parametrize("reader", [read_table, read_enrolment])
+def test_names_that_look_alike_are_reported(tmp_path, caplog, reader):
+    reader(written(tmp_path / "x", "speaker,id\nanna,1\nANNA,2\nbob,3\n"))
+    assert "count as different: anna / ANNA" in caplog.text

@@ -154,7 +154,7 @@ SAMPLES = [
     (kaldi_archive.read_alignments, b"a \0B" + int32(2) + int32(5) + int32(6) + b"b 1 2 3\n"),
     (
         kaldi_archive.read_posteriors,
-        b"a \0B" + int32(1) * 3 + b"\4" + struct.pack("<f", 1) + b"b [ 1 0.5 2 0.5 ] [ ]\n",
+        b"a \0B" + int32(1) * 3 + b"\4" + struct.pack("<f", 1) + b"b [ 1 0.5 2 1 ] [ ]\n",
     ),
     *((kaldi_models.read_plda, serialised("<Plda>", ONES, ROW, ONES, "</Plda>", text=own)) for own in (False, True)),
     (kaldi_models.read_gmm, b"<DiagGMM> <WEIGHTS> [ 1 ] <MEANS_INVVARS> [ 1 2 ] <INV_VARS> [ 1 2 ] </DiagGMM>"),

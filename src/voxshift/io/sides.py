@@ -4,7 +4,7 @@ The rule looks at one trial alone, so lists of one-sided segments, whose side is
 """
 
 SECOND = ":b"
-SIDES = {"a": 0, "1": 0, "b": 1, "2": 1}
+SIDES = {"a": 0, "1": 0, "left": 0, "b": 1, "2": 1, "right": 1}
 INDEXED = r"^(?:.*/)?([^/]+?)(?:\.sph)?:([abAB])$"  # as NIST's ndx and trn files name a side: folder/segment.sph:B
 
 

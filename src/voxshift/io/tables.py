@@ -17,7 +17,7 @@ from voxshift.data.segments import NO_SIDE
 from voxshift.errors import VoxshiftError, listing, refuse
 from voxshift.io import cells
 from voxshift.io.files import PathLike, atomic, open_text
-from voxshift.io.sides import with_side
+from voxshift.io.sides import SIDES, with_side
 
 _SYNONYMS = {
     "id": ("utt", "utt_id", "utterance", "utterance_id", "segment_id", "segmentid"),
@@ -29,7 +29,7 @@ _SYNONYMS = {
 }
 _GENDERS = {"male": "m", "man": "m", "female": "f", "woman": "f"}
 _UNKNOWN = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "unknown", "Unknown", "?", "-")
-_SIDES = {"a": 0, "1": 0, "left": 0, "b": 1, "2": 1, "right": 1, **{str(n): n - 1 for n in range(3, 65)}}
+_SIDES = {**SIDES, **{str(n): n - 1 for n in range(3, 65)}}
 
 
 def read_table(path: PathLike) -> Segments:
@@ -71,6 +71,7 @@ def read_table(path: PathLike) -> Segments:
     folder = f"{Path(path).parent}{os.sep}"
     paths = np.array([name if not name or os.path.isabs(name) else folder + name for name in files], dtype=object)  # noqa: PTH117
     labels = {name: tidy_label(name, values) for name, values in columns.items()}
+    cells.warn_of_lookalikes(labels.get("speaker", ()), "speakers", path)
     return Segments(ids, paths, starts, ends, sides.astype(int), labels, str(path))
 
 
