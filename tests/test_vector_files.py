@@ -161,7 +161,8 @@ SAMPLES = [
     (kaldi_models.read_gmm, b"<FullGMM> <WEIGHTS> [ 1 ] <MEANS_INVCOVARS> [ 1 2 ] <INV_COVARS> [ 2 1 2 ] </FullGMM>"),
     (
         kaldi_models.read_extractor,
-        b"<IvectorExtractor> <w> [ ] <w_vec> [ 1 ] <M> 1 [ 1 2 ] <SigmaInv> [ 1 ] <IvectorOffset> 9 </IvectorExtractor>",
+        b"<IvectorExtractor> <w> [ ] <w_vec> [ 1 ] <M> 1 [ 1 2 ] "
+        b"<SigmaInv> [ 1 ] <IvectorOffset> 9 </IvectorExtractor>",
     ),
 ]
 
