@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from voxshift.api.inputs import Data, Model, Vectors, as_embeddings, as_list, as_system, vectors_for
 from voxshift.backend import diagnosis
@@ -13,7 +14,7 @@ from voxshift.compute.parallel import using_jobs
 from voxshift.data import Embeddings
 from voxshift.data.scatter import Moments
 from voxshift.errors import VoxshiftError
-from voxshift.io.files import PathLike
+from voxshift.io.files import PathLike, check_output
 from voxshift.recipes.recipe import Recipe
 from voxshift.system.parts import Branch
 
@@ -25,19 +26,28 @@ def diagnose(
     embeddings: Vectors | None = None,
     same_extractor: bool = False,
     speaker_folders: bool = False,
+    report: PathLike | None = None,
     work: PathLike | None = None,
     jobs: int | None = None,
 ) -> Diagnosis:
     """How the data differs from the model's training domain; `str` of the result says it in words.
 
     A model without a training set is compared through its cohort, and one with several back ends through the one
-    that receives most of the data.
+    that receives most of the data. `report` is an HTML file to write, with plots of the shift.
     """
+    if report:
+        check_output(report, [model, data, embeddings])
     system, listed = as_system(model), as_list(data, speaker_folders=speaker_folders)
     with using_jobs(jobs):
         vectors = vectors_for(system, listed, as_embeddings(embeddings), work, trusted=same_extractor)
         branch, own = max(system.shares(vectors), key=lambda share: len(share[1]))
-        return _of_branch(branch, own, Recipe.of(system.recipe, "the model's recipe"))
+        found = _of_branch(branch, own, Recipe.of(system.recipe, "the model's recipe"))
+    if report:
+        from voxshift.api.reporting import write_page
+        from voxshift.report.pages import diagnosis_page
+
+        write_page(diagnosis_page(found, Path(listed.source).name), report)
+    return found
 
 
 def _of_branch(branch: Branch, data: Embeddings, recipe: Recipe) -> Diagnosis:

@@ -11,6 +11,7 @@ from voxshift.io.enrolment import as_enrolment
 from voxshift.io.files import PathLike
 from voxshift.io.pairs import read_scores, read_trials
 from voxshift.metrics import COSTS, Cost, Metrics, measure
+from voxshift.metrics.study import broken_down
 
 if TYPE_CHECKING:
     from voxshift.api.inputs import Data
@@ -47,12 +48,10 @@ def evaluate_by(
 ) -> dict[str, Metrics]:
     """The metrics for each value of a condition that has trials of both kinds."""
     keyed = with_key(scores, trials)
-    column, target, found = conditions_of(keyed.trials, data, enrol).column(by), keyed.trials.target, {}
-    assert target is not None
-    for code, name in sorted(enumerate(column.names), key=lambda item: item[1]):
-        if target[rows := column.codes == code].any() and not target[rows].all():
-            found[name] = measure(keyed.values[rows], target[rows], as_costs(cost))
-    return found
+    assert keyed.trials.target is not None
+    column = conditions_of(keyed.trials, data, enrol).column(by)
+    parts = broken_down(keyed.values, keyed.trials.target, column, as_costs(cost))
+    return {value: own.metrics for value, own in parts.items()}
 
 
 def with_key(scores: PathLike | Scores, trials: PathLike | Trials | None) -> Scores:

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import voxshift
 from voxshift.cli import app as options
 from voxshift.cli.app import app, cost_of, words
+from voxshift.cli.evaluation import Report
 from voxshift.cli.terminal import print_json, printable
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ def diagnose(
     /,
     *,
     as_json: options.Json = False,
+    report: Report = None,
     embeddings: options.Embeddings = None,
     same_extractor: options.SameExtractor = False,
     speaker_folders: options.SpeakerFolders = False,
@@ -126,6 +128,7 @@ def diagnose(
         embeddings=embeddings,
         same_extractor=same_extractor,
         speaker_folders=speaker_folders,
+        report=report,
         work=work,
         jobs=jobs,
     )

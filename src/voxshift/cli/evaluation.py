@@ -1,15 +1,21 @@
 """Commands that measure scores."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-import voxshift
 from voxshift.cli import app as options
 from voxshift.cli.app import app, cost_of, words
-from voxshift.cli.terminal import print_json, print_table
+from voxshift.cli.terminal import print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from voxshift.metrics.study import Result, Study
+
+Report = Annotated[Path | None, Parameter(help="Also write an HTML page with plots to this file.")]
+By = Annotated[list[str] | None, Parameter(help="Also give results for each value of this condition.")]
+Equalise = Annotated[list[str] | None, Parameter(help="Weigh these conditions' combinations equally.")]
+Preset = Annotated[str | None, Parameter(help="NIST's prior and costs: sre08, sre10, sre16 or sre21.")]
 
 _COLUMNS = {
     "targets": ("targets", ",d"),
@@ -25,37 +31,75 @@ _COLUMNS = {
 
 @app.command(name="eval", sort_key=5)
 def evaluate(
-    scores: Annotated[Path, Parameter(help="Lines of `enrol test score`.")],
-    /,
-    *,
+    *scores: Annotated[Path, Parameter(name="SCORES", help="Lines of `enrol test score`: a file for each system.")],
     trials: Annotated[Path | None, Parameter(help="The key: lines of `enrol test target|nontarget`.")] = None,
     data: options.Labels = None,
     enrol: options.Enrol = None,
-    by: Annotated[list[str] | None, Parameter(help="Also give results for each value of this condition.")] = None,
-    equalise: Annotated[list[str] | None, Parameter(help="Weigh these conditions' combinations equally.")] = None,
-    preset: Annotated[str | None, Parameter(help="NIST's prior and costs: sre08, sre10, sre16 or sre21.")] = None,
+    by: By = None,
+    equalise: Equalise = None,
+    preset: Preset = None,
     prior: options.Prior = None,
     miss_cost: options.MissCost = None,
     false_accept_cost: options.FalseAcceptCost = None,
     unnormalised: Annotated[bool, Parameter(help="Show costs as they are, not relative to a blind guess.")] = False,
+    intervals: Annotated[bool, Parameter(help="Give 95% intervals, as several files and a report always do.")] = False,
+    report: Report = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure error rates, detection costs and calibration."""
-    from voxshift.api.evaluation import with_key
+    """Measure error rates, detection costs and calibration, and compare further files with the first."""
+    from voxshift.api.reporting import assess
 
     given = cost_of(prior, miss_cost, false_accept_cost, instead_of=preset)
-    keyed, cost = with_key(scores, trials), preset or given
-    whole = voxshift.evaluate(keyed, cost=cost, equalise=words(equalise), data=data, enrol=enrol)
-    parts = {name: voxshift.evaluate_by(keyed, by=name, cost=cost, data=data, enrol=enrol) for name in words(by)}
+    found = assess(
+        scores,
+        trials,
+        cost=preset or given,
+        by=words(by),
+        equalise=words(equalise),
+        data=data,
+        enrol=enrol,
+        intervals=intervals,
+        report=report,
+    )
+    first, *others = found.systems.values()
     if as_json:
-        broken_down = {name: {value: asdict(own) for value, own in part.items()} for name, part in parts.items()}
-        print_json({**asdict(whole), **({"by": broken_down} if parts else {})})
+        print_json(found.table() if others else first.table())
     else:
-        rows = {f"{name} {value}": own for name, part in parts.items() for value, own in part.items()}
-        print_metrics({"all": whole, **rows}, unnormalised=unnormalised)
+        print_study(found, named=bool(others), unnormalised=unnormalised)
 
 
-def print_metrics(rows: "dict[str, voxshift.Metrics]", *, unnormalised: bool = False) -> None:
+def print_study(found: "Study", *, named: bool = True, unnormalised: bool = False) -> None:
     fields = [(name + "_unnormalised" * (unnormalised and "dcf" in name), form) for name, form in _COLUMNS.values()]
-    body = [[name, *(format(getattr(own, field), form) for field, form in fields)] for name, own in rows.items()]
-    print_table([["", *_COLUMNS], *body])
+
+    def row(name: str, own: "Result") -> list[str]:
+        return [name, *(format(getattr(own.metrics, field), form) for field, form in fields)]
+
+    rows = [["", *_COLUMNS]]
+    for name, own in found.systems.items():
+        rows.append(row(name if named else "all", own))
+        if own.intervals:
+            bounds = [(own.intervals.get(field), form) for field, form in fields]
+            rows.append(["  95% interval", *(f"{at.low:{form}}-{at.high:{form}}" if at else "" for at, form in bounds)])
+        for label, parts in own.by.items():
+            rows += [row(f"{'  ' * named}{label} {value}", part) for value, part in parts.items()]
+    print_table(rows)
+    if found.differences:
+        print()
+        _print_differences(found)
+    for name, reason in found.failures.items():
+        print(printable(f"\n{name} did not run: {reason}"))
+
+
+def _print_differences(found: "Study") -> None:
+    rows = [
+        [f"minus {found.differences[0].baseline}", "EER %", "p", "minDCF", "p", "Cllr", "p", "own errors", "sign p"]
+    ]
+    for own in found.differences:
+        cells, signs = [own.system], own.sign_test
+        for field, form in (("eer_percent", "+.2f"), ("min_dcf", "+.4f"), ("cllr", "+.3f")):
+            cells += [format(own.changes[field].value, form), f"{own.changes[field].p:.3f}"]
+        chance = "<0.0001" if signs.p < 1e-4 else f"{signs.p:.4f}"
+        rows.append([*cells, f"{signs.only_system:,} : {signs.only_baseline:,}", chance])
+    print_table(rows)
+    print(f"p is from a paired bootstrap over {found.speakers:,} speakers.")
+    print("The sign test overstates significance, since trials share speakers.")

@@ -29,24 +29,33 @@ class Metrics:
     nontargets: int
 
 
+def equalising(target: Mask, cells: Integers | None) -> Floats | None:
+    """Weights for trials, such that within each class of trial each cell has the same total."""
+    if cells is None:
+        return None
+    kinds = 2 * cells + target
+    return 1 / np.bincount(kinds)[kinds]
+
+
+def log_loss(scores: Floats, target: Mask) -> Floats:
+    """What each trial adds to Cllr, in nats."""
+    against = np.where(target, -scores, scores)
+    return np.asarray(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
+
+
 def measure(scores: Floats, target: Mask, costs: Sequence[Cost] = (Cost(),), cells: Integers | None = None) -> Metrics:
     """All metrics. A score equal to a threshold is accepted, and scores may be infinite.
 
     With `cells`, every figure is equalised as in SRE16: within each class of trial, each cell has the same weight.
     """
-    weights = None
-    if cells is not None:
-        kinds = 2 * cells + target
-        weights = 1 / np.bincount(kinds)[kinds]
+    weights = equalising(target, cells)
     roc = Roc.of(scores, target, weights)
     thresholds = np.array([cost.threshold for cost in costs])[:, None]
 
     def sums(rows: slice) -> Floats:
         """For targets and for non-targets: total weight, log loss, and the errors at each threshold."""
         values, is_target = scores[rows], target[rows]
-        against = np.where(is_target, -values, values)
-        loss = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-        terms = np.vstack([np.ones(len(values)), loss, (values >= thresholds) != is_target])
+        terms = np.vstack([np.ones(len(values)), log_loss(values, is_target), (values >= thresholds) != is_target])
         if weights is not None:
             terms *= weights[rows]
         return np.stack([terms.sum(axis=1, where=is_target), terms.sum(axis=1, where=~is_target)])
