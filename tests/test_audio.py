@@ -10,8 +10,17 @@ from hypothesis import strategies as st
 
 import voxshift
 from voxshift import VoxshiftError
-from voxshift.io.audio import read_wave, survey, survey_problems, upper_edge
+from voxshift.errors import BadRecordings
+from voxshift.io.audio import read_wave, survey, upper_edge
 from voxshift.io.data import read_data
+
+
+def survey_problems(segments):
+    try:
+        survey(segments)
+    except BadRecordings as error:
+        return error.faults
+    return {}
 
 
 def tone(rate, hertz=440, seconds=1):

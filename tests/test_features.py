@@ -29,6 +29,7 @@ def frames(wave, **changes):
         {},
         {"rate": 16000, "bands": 30, "cepstra": 30, "high_hz": 7600, "energy": False},
         {"kind": "fbank", "rate": 16000, "bands": 80, "high_hz": 0, "window": "hamming"},
+        {"snip_edges": False},
         {"kind": "fbank", "rate": 11025, "frame_ms": 20, "window": "hann", "preemphasis": 0},
     ],
 )
@@ -38,11 +39,13 @@ def test_matches_kaldi(changes):
     framing, mel = options.frame_opts, options.mel_opts
     framing.dither, framing.samp_freq, framing.frame_length_ms = 0, settings.rate, settings.frame_ms
     framing.window_type, framing.preemph_coeff = settings.window.replace("hann", "hanning"), settings.preemphasis
+    framing.snip_edges = settings.snip_edges
     mel.num_bins, mel.high_freq = settings.bands, settings.high_hz
     if settings.kind == "mfcc":
         options.num_ceps, options.use_energy = settings.cepstra, settings.energy
     computer = (kaldi.OnlineMfcc if settings.kind == "mfcc" else kaldi.OnlineFbank)(options)
     computer.accept_waveform(settings.rate, (wave * 32768).tolist())
+    computer.input_finished()
     expected = np.array([computer.get_frame(index) for index in range(computer.num_frames_ready)])
     np.testing.assert_allclose(frames(wave, **changes), expected, atol=3e-3)
 

@@ -90,8 +90,8 @@ def test_enrolment_is_kaldis_mean_of_the_normalised_vectors(kaldi, trained, doma
     trials = Trials.of(*zip(*((name, test) for name in models for test in domains[2].ids[4::25]), strict=True))
     write_trials(trials, "pairs")
     kaldi(f"""
-        ivector-mean ark:models {ready("vectors")} ark:enrol.ark ark:counts
-        ivector-plda-scoring --num-utts=ark:counts plda ark:enrol.ark {ready("vectors")} pairs theirs
+        ivector-mean ark:models ark:vectors.ark ark:enrol.ark ark:counts
+        ivector-plda-scoring --num-utts=ark:counts plda {ready("enrol")} {ready("vectors")} pairs theirs
     """)
     ours = voxshift.score(import_kaldi("plda", mean="mean.vec", transform="lda"), "vectors.ark", trials, enrol=models)
     np.testing.assert_allclose(ours.values, read_scores("theirs").values, **ROUNDING)

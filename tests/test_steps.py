@@ -37,7 +37,7 @@ def domains():
     return two_domains(np.random.default_rng(0), shift=0.3)
 
 
-@pytest.mark.parametrize("name", STEPS)
+@pytest.mark.parametrize("name", [name for name, step in STEPS.items() if step.reads != "statistics"])
 class TestContract:
     def test_scores_are_useful_repeatable_and_survive_saving(self, name, domains, tmp_path):
         train, adapt, test = domains

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,7 @@ from voxshift.api.inputs import (
 from voxshift.backend.evidence import Scoring
 from voxshift.backend.fitted import Backend
 from voxshift.backend.fusion import Fused
+from voxshift.backend.state import ADAPT
 from voxshift.backend.steps.calibrate import Calibrate
 from voxshift.calibration.fitting import calibration_from
 from voxshift.calibration.model import Calibration, Evidence, calibration_note
@@ -32,6 +34,9 @@ from voxshift.errors import VoxshiftError
 from voxshift.io.enrolment import as_enrolment
 from voxshift.io.files import PathLike, check_output
 from voxshift.metrics import Cost
+from voxshift.recipes.recipe import Recipe
+from voxshift.recipes.runner import adapt_system
+from voxshift.scoring.cosine import Cosine
 from voxshift.system.system import System
 
 _log = logging.getLogger(__name__)
@@ -52,7 +57,7 @@ def calibrate(
     work: PathLike | None = None,
     jobs: int | None = None,
 ) -> System:
-    """The model with a new calibration, fitted on speakers that it was not trained or adapted on.
+    """The model with a new calibration, best fitted on speakers that it has not heard.
 
     The trials are `trials`, or else are made from the data's speaker labels, or else from clusters. `quality` may name
     count, duration and cohort. The fit is best around a target prior of `prior`.
@@ -65,7 +70,14 @@ def calibrate(
         listed = needed_for(key, models, listed)
     with using_jobs(jobs):
         vectors = vectors_for(system, listed, as_embeddings(embeddings), work, trusted=same_extractor)
-        if key:
+        if _heard(system, vectors):
+            if key:
+                raise VoxshiftError(
+                    f"the model was adapted on {listed.source}, so it would be calibrated too boldly: "
+                    "use other speakers, or leave --trials out"
+                )
+            found = _cross_fitted(system, vectors, Calibrate(prior=Cost(prior).prior, quality=terms))
+        elif key:
             found = _from_key(system, vectors, Conditions(key, vectors, models), terms, Cost(prior).prior)
         else:
             step = Calibrate(prior=Cost(prior).prior, quality=terms)
@@ -90,6 +102,23 @@ def threshold(model: Model, *, cost: Cost = Cost(), false_accept_rate: float | N
     A model that is split by gender gives the strictest of its parts' thresholds.
     """
     return as_system(model).threshold(cost, false_accept_rate)
+
+
+def _heard(system: System, data: Embeddings) -> bool:
+    """Whether some of these recordings are in a cohort, and so were most likely adapted on."""
+    for branch, own in system.shares(data):
+        if branch.backend.norm and len(own):
+            some = Cosine().test(branch.backend.chain(own.vectors[:: -(-len(own) // 200)]))
+            if np.mean((some @ Cosine().test(branch.backend.norm.cohort).T).max(axis=1) > 1 - 1e-4) > 0.02:
+                return True
+    return False
+
+
+def _cross_fitted(system: System, data: Embeddings, step: Calibrate) -> list[Calibration | None]:
+    """The calibration that `adapt` would give, in which each speaker is scored by a model adapted without them."""
+    recipe = Recipe.of(system.recipe, "the model's recipe")
+    recipe = replace(recipe, backend=(*(own for own in recipe.backend if not isinstance(own, Calibrate)), step))
+    return [unit.calibration for unit in adapt_system(system, recipe, {ADAPT: data}).units]
 
 
 def _from_key(

@@ -15,7 +15,7 @@ from voxshift.data import Embeddings
 from voxshift.data.scatter import Moments
 from voxshift.errors import VoxshiftError
 from voxshift.io.files import PathLike, check_output
-from voxshift.recipes.recipe import Recipe
+from voxshift.recipes.recipe import Recipe, Subsystem
 from voxshift.system.parts import Branch
 
 
@@ -40,8 +40,16 @@ def diagnose(
     system, listed = as_system(model), as_list(data, speaker_folders=speaker_folders)
     with using_jobs(jobs):
         vectors = vectors_for(system, listed, as_embeddings(embeddings), work, trusted=same_extractor)
-        branch, own = max(system.shares(vectors), key=lambda share: len(share[1]))
-        found = _of_branch(branch, own, Recipe.of(system.recipe, "the model's recipe"))
+        recipe = Recipe.of(system.recipe, "the model's recipe")
+        plans = recipe.plans if recipe.subsystems else [recipe] * len(system.branches)
+        usable = [
+            (*share, plan)
+            for share, plan in zip(system.shares(vectors), plans, strict=True)
+            if not share[0].base.gaussians
+        ]
+        if not usable:
+            raise VoxshiftError("this model scores statistics, and a diagnosis needs i-vectors or embeddings")
+        found = _of_branch(*max(usable, key=lambda own: len(own[1])))
     if report:
         from voxshift.api.reporting import write_page
         from voxshift.report.pages import diagnosis_page
@@ -50,7 +58,7 @@ def diagnose(
     return found
 
 
-def _of_branch(branch: Branch, data: Embeddings, recipe: Recipe) -> Diagnosis:
+def _of_branch(branch: Branch, data: Embeddings, recipe: Subsystem) -> Diagnosis:
     steps = [step for step in recipe.backend[recipe.first_adaptation :] if step.phase != Phase.CALIBRATE]
     start = replace(branch.base, others={ADAPT: data})
     runnable = steps and all(start.has(pool) for step in steps for pool in step.data)

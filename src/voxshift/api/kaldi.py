@@ -1,8 +1,10 @@
-"""Moving a PLDA back end from Kaldi, and to it."""
+"""Moving a system from Kaldi, and a PLDA back end to it."""
 
 import logging
 import shlex
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +15,17 @@ from voxshift.backend.state import State
 from voxshift.compute.arrays import Floats
 from voxshift.data.scatter import Moments
 from voxshift.errors import VoxshiftError
+from voxshift.extract.ivector import IvectorExtractor
+from voxshift.gmm.diagonal import DiagonalGmm
+from voxshift.gmm.factors import FactorModel
+from voxshift.gmm.full import Borrowed, FullGmm
 from voxshift.io import kaldi_models
 from voxshift.io.files import PathLike, check_output, output_folder
 from voxshift.recipes.recipe import Recipe
+from voxshift.recipes.text import changed
 from voxshift.scoring.plda import Plda
-from voxshift.system.parts import Branch
+from voxshift.system.codec import fingerprint
+from voxshift.system.parts import Branch, FrontEnd
 from voxshift.system.system import System
 from voxshift.transforms.chain import Affine, Chain, LengthNorm
 
@@ -34,6 +42,10 @@ def import_kaldi(
     dimension: int | None = None,
     length_norm: bool = True,
     rescale: bool = True,
+    ubm: PathLike | None = None,
+    extractor: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    min_post: float = 0.025,
     output: PathLike | None = None,
 ) -> System:
     """A model that scores embeddings as Kaldi's recipes do, and that `adapt` adapts as they do.
@@ -41,9 +53,14 @@ def import_kaldi(
     Its stages are `ivector-subtract-global-mean` with `mean`, `transform-vec` with `transform`,
     `ivector-normalize-length` if `length_norm`, and `ivector-plda-scoring`, whose `--normalize-length` is `rescale`.
     A transform without a mean needs the embeddings' `dimension`, which tells whether its last column is an offset.
+
+    With `ubm`, diagonal or full, and `extractor`, it reads audio too. `settings` then describes the features
+    (`{"features.cepstra": 20}`) and `ubm.preselect`, and `min_post` prunes the posteriors.
     """
     if output:
-        check_output(output, [plda, mean, transform])
+        check_output(output, [plda, mean, transform, ubm, extractor])
+    if bool(ubm) != bool(extractor):
+        raise VoxshiftError("give both --ubm and --extractor, or neither")
     stored = kaldi_models.read_plda(plda)
     order = np.argsort(-stored.psi, kind="stable")
     scorer = Plda(stored.mean, np.ascontiguousarray(stored.transform[order].T), stored.psi[order], rescale)
@@ -57,7 +74,10 @@ def import_kaldi(
         raise VoxshiftError(f"{plda} takes {len(scorer.mean)} dimensions, but {given}")
     origin = np.zeros(len(affine.matrix)) if origin is None else origin
     chain = Chain((Affine.between(origin, affine.matrix, affine.offset), *[LengthNorm()] * length_norm))
-    backend, notes = Backend(chain, scorer), (f"PLDA of {len(scorer.mean)} dimensions, imported from Kaldi",)
+    backend, notes = (
+        Backend(chain, scorer, averages_inputs=True),
+        (f"PLDA of {len(scorer.mean)} dimensions, imported from Kaldi",),
+    )
     train = StoredPool(Moments(_NOMINAL_COUNT, scorer.mean, scorer.total), None, {})
     branch = Branch("", (0, len(origin)), backend, notes, State(train, {}, origin, backend, notes))
     steps = [
@@ -66,8 +86,13 @@ def import_kaldi(
         {"step": "kaldi-adapt"},
         {"step": "calibrate"},
     ]
-    recipe = Recipe.of({"description": "Imported from Kaldi", "backend": steps}, "the imported model")
-    system = System(recipe.table(), (), (branch,), None, len(origin), "")
+    recipe = Recipe.of(
+        changed({"description": "Imported from Kaldi", "backend": steps}, settings or {}), "the imported model"
+    )
+    fronts = (_front_end(ubm, extractor, recipe, min_post),) if ubm and extractor else ()
+    if fronts and fronts[0].dimension != len(origin):
+        raise VoxshiftError(f"{extractor} gives {fronts[0].dimension} dimensions, but the back end takes {len(origin)}")
+    system = System(recipe.table(), fronts, (branch,), None, len(origin), fingerprint(*fronts) if fronts else "")
     if output:
         system.save(output)
     return system
@@ -110,6 +135,27 @@ def export_kaldi(model: Model, output: PathLike, *, text: bool = False) -> str:
         + f" >ready.ark\nivector-plda-scoring --normalize-length={str(scorer.rescale).lower()} "
         + f"{shlex.quote(str(folder / 'plda'))} ark:ready.ark ark:ready.ark \"cut -d' ' -f1,2 trials |\" scores\n"
     )
+
+
+def _front_end(ubm: PathLike, extractor: PathLike, recipe: Recipe, min_post: float) -> FrontEnd:
+    """Kaldi's i-vector has the prior mean (offset, 0, ...), so its first loading times the offset is each mean."""
+    mixture, stored = kaldi_models.read_gmm(ubm), kaldi_models.read_extractor(extractor)
+    if isinstance(mixture, kaldi_models.KaldiDiagGmm):
+        aligner = FullGmm.of_diagonal(DiagonalGmm(mixture.weights, mixture.means, mixture.variances))
+    else:
+        aligner = FullGmm(mixture.weights, mixture.means, np.linalg.inv(mixture.precisions))
+    if stored.weight_projection.size:
+        raise VoxshiftError(f"{extractor} was trained with --use-weights=true, which is not supported")
+    if stored.loadings.shape[:2] != aligner.shape or aligner.shape[1] != recipe.features.dimension:
+        raise VoxshiftError(
+            f"{ubm} has Gaussians and features {aligner.shape}, and {extractor} {stored.loadings.shape[:2]}, while the "
+            f"features have {recipe.features.dimension} dimensions: see --set features.cepstra"
+        )
+    covariances = np.linalg.inv(stored.precisions)
+    gaussians = FullGmm(aligner.weights, stored.loadings[:, :, 0] * stored.prior_offset, covariances)
+    loadings = np.linalg.solve(np.linalg.cholesky(covariances), stored.loadings).astype(np.float32)
+    pruned = replace(aligner, preselect=recipe.ubm.preselect, least_posterior=min_post)
+    return FrontEnd(recipe.features, IvectorExtractor(Borrowed(pruned, gaussians), FactorModel(loadings)))
 
 
 def _affine(path: PathLike, size: int | None) -> Affine:

@@ -1,6 +1,7 @@
 """Using a model on recordings."""
 
 import logging
+from typing import Literal
 
 from voxshift.api.inputs import (
     Data,
@@ -57,6 +58,7 @@ def score(
     trials: PathLike | Trials,
     *,
     enrol: PathLike | Enrolment | None = None,
+    layout: Literal["plain", "nist"] = "plain",
     embeddings: Vectors | None = None,
     same_extractor: bool = False,
     extractor: Extractor | None = None,
@@ -82,7 +84,7 @@ def score(
             pairs = kept
         scores = system.score(vectors, pairs, models)
     if output:
-        write_scores(scores, output)
+        write_scores(scores, output, layout=layout)
     return scores
 
 

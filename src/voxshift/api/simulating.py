@@ -1,10 +1,7 @@
 """Putting audio through simulated channels."""
 
-import csv
-import io
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +15,7 @@ from voxshift.data import Segments
 from voxshift.data.labels import strings
 from voxshift.errors import VoxshiftError
 from voxshift.io.files import PathLike, atomic
+from voxshift.io.tables import write_table
 from voxshift.recipes.simulation import matched_channels
 from voxshift.system.corpus import Corpus
 from voxshift.system.work import Work
@@ -67,22 +65,20 @@ def simulate(
             drawn: Channel = matcher.draw(rng) if matcher else random_channel(kinds, rng, noise_db, decay)
             own_rate = common if matcher else rate or int(corpus.audio.rates[row])
             room, noise = (
-                own.wave(rng.integers(len(own.segments)), own_rate) if own else None for own in (own_rooms, own_noises)
+                own.wave(int(rng.integers(len(own.segments))), own_rate) if own else None
+                for own in (own_rooms, own_noises)
             )
             wave, path = drawn(corpus.wave(row, own_rate), own_rate, room, noise), f"{row // 1000}/{row}.wav"
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             with atomic(folder / path, durable=False) as file:
                 soundfile.write(file, wave.clip(-1, 1), own_rate, "PCM_16", format="WAV")
-            return path
+            return str(folder / path)
 
         paths = strings(each(write, range(len(corpus.segments)), "Simulating"))
     labels = {**corpus.segments.labels, "channel": strings([name] * len(paths))}
     copies = Segments.of_files(corpus.segments.ids + f"-{name}", paths, labels, str(folder / "data.tsv"))
-    with atomic(folder / "data.tsv") as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-        csv.writer(text, delimiter="\t").writerows(
-            [["id", "path", *labels], *zip(copies.ids, paths, *labels.values(), strict=True)]
-        )
-    return replace(copies, paths=strings(folder / path for path in paths))
+    write_table(copies, folder / "data.tsv")
+    return copies
 
 
 def _corpus(data: Data, *, speaker_folders: bool = False) -> Corpus:

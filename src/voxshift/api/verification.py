@@ -16,9 +16,9 @@ from voxshift.compute.parallel import each, using_jobs
 from voxshift.data import Comparison, Embeddings, Segments
 from voxshift.data.labels import encode, strings
 from voxshift.errors import VoxshiftError, listing, refuse
+from voxshift.features.steadiness import STEADY_DB, spectral_movement
 from voxshift.io.files import PathLike, check_output
 from voxshift.metrics import Cost
-from voxshift.metrics.steadiness import STEADY_DB, spectral_movement
 from voxshift.system.system import System
 from voxshift.system.voiceprints import Voiceprints
 

@@ -12,7 +12,7 @@ from voxshift.data import Comparison
 from voxshift.scoring.clustering import View
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.normalisation import ScoreNorm
-from voxshift.scoring.scorer import Scorer
+from voxshift.scoring.scorer import Scorer, pooled
 from voxshift.transforms.chain import Chain
 
 _BLOCK = 1 << 15
@@ -24,6 +24,7 @@ class Backend:
     scorer: Scorer = field(default_factory=Cosine)
     norm: ScoreNorm | None = None
     calibration: Calibration | None = None
+    averages_inputs: bool = False  # a model's recordings are averaged before the chain, as in Kaldi's recipes
 
     def score(self, trials: Comparison) -> Floats:
         scores, qualities = self._normalised(trials, self.calibration.terms if self.calibration else ())
@@ -43,7 +44,10 @@ class Backend:
         return [(self.scorer, self.chain(vectors))]
 
     def _normalised(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Qualities]:
-        enrolled = self.scorer.enrol(self.chain(trials.enrolment.vectors, np.float64), trials.owners)
+        inputs = trials.enrolment.vectors
+        if self.averages_inputs:
+            inputs = np.divide(*pooled(inputs, trials.owners))[trials.owners]
+        enrolled = self.scorer.enrol(self.chain(inputs, np.float64), trials.owners)
         tests = self.scorer.test(self.chain(trials.tests.vectors, np.float64))
         scores = self.scorer.trials(enrolled, tests, trials.enrol_rows, trials.test_rows)
         if not self.norm:

@@ -22,7 +22,7 @@ _BANDS = 32
 _ROOMS = ((0.0, 0.0), (0.2, 12.0), (0.25, 6.0), (0.3, 0.0), (0.5, 5.0), (0.6, -2.0), (0.9, 2.0), (1.1, -7.0))
 _NOISES = (10.0, 17.0, 25.0, 40.0)  # dB below the speech, at which the rooms are tried
 _QUIET = 45.0  # from this ratio of speech to noise, none is added
-_TELEPHONE_DROP = 12.0  # dB lost under 150 Hz, from which a telephone line and its codecs are assumed
+_TELEPHONE_DROP = 8.0  # dB lost under 150 Hz, from which a telephone line and its codecs are assumed
 _CODECS = ("mu-law", "a-law", "gsm", "gsm", "g726")
 
 
@@ -81,14 +81,14 @@ class Matcher:
         return cls(targets, gains, _room_posteriors(targets, probes, rate), rate)
 
     def draw(self, rng: np.random.Generator) -> Channel:
-        index = rng.integers(len(self.targets))
+        index = int(rng.integers(len(self.targets)))
         target, (decay, direct_db) = self.targets[index], _ROOMS[rng.choice(len(_ROOMS), p=self.rooms[index])]
         return Channel(
             seed=int(rng.integers(2**63)),
             decay=round(decay * rng.uniform(0.8, 1.25), 2),
             direct_db=round(direct_db + rng.uniform(-2, 2), 1),
             hertz=tuple(frequencies(self.rate).round().tolist()),
-            gains=tuple(self.gains[index].clip(-60, 20).round(1).tolist()),
+            gains=tuple(self.gains[index].clip(-60, 10).round(1).tolist()),
             noise_db=round(target.noise_db + 1, 1) if target.noise_db < _QUIET else None,
             noise_gains=tuple(target.noise.astype(float).round(1).tolist()),
             codec=str(rng.choice(_CODECS)) if self.gains[index, 0] < -_TELEPHONE_DROP else "",
@@ -98,7 +98,8 @@ class Matcher:
         noise = np.quantile([own.noise_db for own in self.targets], [0.1, 0.9])
         return (
             f"channels like the adaptation audio's: {np.mean(self.gains[:, 0] < -_TELEPHONE_DROP):.0%} telephone, "
-            f"{self.rooms[:, 2:].sum(axis=1).mean():.0%} reverberant, noise {noise[0]:.0f} to {noise[1]:.0f} dB below the speech"
+            f"{self.rooms[:, 2:].sum(axis=1).mean():.0%} reverberant, "
+            f"noise {noise[0]:.0f} to {noise[1]:.0f} dB below the speech"
         )
 
 

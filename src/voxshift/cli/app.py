@@ -26,7 +26,9 @@ app = App(
 )
 
 Model = Annotated[Path, Parameter(help="A model file.")]
-Data = Annotated[Path, Parameter(help="A table of recordings, a folder of audio, or a file of embeddings.")]
+Data = Annotated[
+    Path, Parameter(help="A table of recordings, a Kaldi folder, a folder of audio, or a file of embeddings.")
+]
 Output = Annotated[Path, Parameter(name=("--output", "-o"), help="The file to write.")]
 Embeddings = Annotated[
     list[Path] | None,

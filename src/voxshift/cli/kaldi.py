@@ -20,9 +20,16 @@ def import_model(
     dimension: Annotated[int | None, Parameter(help="Of the embeddings, for a transform without a mean.")] = None,
     no_length_norm: Annotated[bool, Parameter(help="The PLDA was trained without ivector-normalize-length.")] = False,
     no_rescale: Annotated[bool, Parameter(help="Score as with --normalize-length=false.")] = False,
+    ubm: Annotated[Path | None, Parameter(help="A diagonal or full UBM, to read audio as well.")] = None,
+    extractor: Annotated[Path | None, Parameter(help="The i-vector extractor that goes with it.")] = None,
+    settings: options.Settings = None,
+    min_post: Annotated[
+        float, Parameter(help="As given to the program that makes posteriors. Default: 0.025.")
+    ] = 0.025,
 ) -> None:
     """Make a model from Kaldi's files, binary or text."""
     from voxshift.api.kaldi import import_kaldi
+    from voxshift.recipes.text import parse_settings
 
     import_kaldi(
         plda,
@@ -31,6 +38,10 @@ def import_model(
         dimension=dimension,
         length_norm=not no_length_norm,
         rescale=not no_rescale,
+        ubm=ubm,
+        extractor=extractor,
+        settings=parse_settings(settings or ()),
+        min_post=min_post,
         output=output,
     )
 

@@ -1,7 +1,7 @@
 """Commands that make and use models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -143,6 +143,7 @@ def score(
     trials: Annotated[Path, Parameter(help="Lines of `enrol test`, with or without labels.")],
     output: options.Output,
     enrol: options.Enrol = None,
+    layout: Annotated[Literal["plain", "nist"], Parameter(help="Of the scores. Default: plain.")] = "plain",
     embeddings: options.Embeddings = None,
     same_extractor: options.SameExtractor = False,
     extractor: options.Extractor = None,
@@ -158,6 +159,7 @@ def score(
         data,
         trials,
         enrol=enrol,
+        layout=layout,
         embeddings=embeddings,
         same_extractor=same_extractor,
         output=output,
@@ -172,7 +174,12 @@ def score(
 
 @app.command(sort_key=20)
 def inspect(
-    subject: Annotated[str | None, Parameter(help="A model file, a recipe's name or a recipe file.")] = None, /
+    subject: Annotated[str | None, Parameter(help="A model file, a recipe's name or a recipe file.")] = None,
+    /,
+    *,
+    report: Annotated[Path | None, Parameter(help="Write an HTML page on a JFA model's channel subspaces.")] = None,
 ) -> None:
     """Print a model or a recipe as TOML, or list the built-in recipes."""
+    if report:
+        voxshift.channel_subspaces(subject or "", report=report)
     print(printable(voxshift.inspect(subject)), end="")

@@ -13,16 +13,19 @@ from voxshift.features.spectrum import static_features
 _BATCH_FRAMES = 4096  # keeps a batch's intermediate arrays in the cache
 
 
-def compute_features(waves: Sequence[Floats], settings: FeatureSettings) -> Features:
-    """The speech frames of waveforms at `settings.rate`, with full scale 1. A recording may come out empty."""
+def compute_features(waves: Sequence[Floats], settings: FeatureSettings, speech: Sequence[Mask] = ()) -> Features:
+    """The speech frames of waveforms at `settings.rate`, with full scale 1. A recording may come out empty.
+
+    `speech` marks each wave's frames, in place of the energy rule.
+    """
     batch = np.cumsum([len(wave) for wave in waves]) // (_BATCH_FRAMES * settings.hop)
-    return Features.join([_batch(waves[some], settings) for some in runs(batch)])
+    return Features.join([_batch(waves[some], settings, speech[some]) for some in runs(batch)])
 
 
-def _batch(waves: Sequence[Floats], settings: FeatureSettings) -> Features:
+def _batch(waves: Sequence[Floats], settings: FeatureSettings, marked: Sequence[Mask]) -> Features:
     frames, log_energy, lengths = static_features(waves, settings)
     timeline = Timeline.of(lengths)
-    speech = np.flatnonzero(_is_speech(get(log_energy), timeline, settings))
+    speech = np.flatnonzero(np.concatenate(marked) if marked else _is_speech(get(log_energy), timeline, settings))
     speech_lengths = np.bincount(timeline.owner[speech], minlength=len(waves))
     times = (speech - timeline.first[speech]).astype(np.int32)
     if not len(speech):
@@ -44,4 +47,10 @@ def _is_speech(log_energy: Floats, timeline: Timeline, settings: FeatureSettings
         return np.ones(len(log_energy), dtype=bool)
     means = np.bincount(timeline.owner, log_energy)[timeline.owner] / timeline.lengths[timeline.owner]
     # Digital silence drags the mean far below zero, and must not drag the threshold under silence itself.
-    return log_energy > np.maximum(settings.vad_threshold + settings.vad_mean_scale * means, 0)
+    loud = log_energy > np.maximum(settings.vad_threshold + settings.vad_mean_scale * means, 0)
+    if not settings.vad_context:
+        return loud
+    time, running = np.arange(len(loud)), np.append(0, np.cumsum(loud))
+    start = np.maximum(time - settings.vad_context, timeline.first)
+    stop = np.minimum(time + settings.vad_context + 1, timeline.end)
+    return np.asarray(running[stop] - running[start] >= settings.vad_proportion * (stop - start))

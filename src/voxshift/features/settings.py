@@ -29,9 +29,12 @@ class FeatureSettings:
     delta_window: Annotated[int, Interval(ge=1, le=10)] = 3
     normalise: Literal["mean", "mean-variance", "warp", "none"] = "mean"
     normalise_frames: Annotated[int, Interval(ge=2, le=10**7)] = 300
-    vad: Literal["energy", "none"] = "energy"
+    vad: Literal["energy", "silero", "none"] = "energy"
     vad_threshold: float = 5.5
     vad_mean_scale: Scale = 0.5
+    vad_context: Annotated[int, Interval(ge=0, le=100)] = 0  # frames on each side that vote
+    vad_proportion: Share = 0.6  # of them that must be above the threshold
+    snip_edges: bool = True  # otherwise the wave is mirrored at its ends, so that there is a frame for every hop
 
     def __post_init__(self) -> None:
         if not self.low_hz < self.top_hz <= self.rate / 2:
@@ -56,4 +59,6 @@ class FeatureSettings:
         return (self.cepstra if self.kind == "mfcc" else self.bands) * (1 + self.deltas)
 
     def frames_in(self, samples: int) -> int:
+        if not self.snip_edges:
+            return (samples + self.hop // 2) // self.hop
         return max(0, 1 + (samples - self.frame) // self.hop)

@@ -30,6 +30,8 @@ def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple
     firsts = np.cumsum(hops) - hops
     samples = np.zeros((hops.sum() + span) * hop, np.float32)
     for wave, first, count in zip(waves, firsts, hops, strict=True):
+        if not settings.snip_edges and len(wave):
+            wave = np.pad(wave, (settings.frame // 2 - hop // 2, settings.frame), "symmetric")
         used = wave[: count * hop]
         np.multiply(used, _FULL_SCALE, out=samples[first * hop :][: len(used)])
     grid = put(samples.reshape(-1, hop))

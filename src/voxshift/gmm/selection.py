@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Interval
 
-from voxshift.compute.arrays import Floats, get, largest, namespace, put
+from voxshift.compute.arrays import Floats, get, largest_places, namespace, put
 from voxshift.data import Features, Stats
 from voxshift.data.settings import Pools, Positive
 from voxshift.errors import VoxshiftError
@@ -23,7 +23,7 @@ class FrameSelection:
 
     per_gaussian: Positive | None = None  # each Gaussian takes its frames of highest posterior; the paper has 5
     share: Annotated[float, Interval(gt=0, le=1)] = 1.0  # of a recording's frames; the paper has 0.25
-    by: Literal["likelihood", "posterior"] = "likelihood"  # what ranks them: under the whole UBM, or the top posterior
+    ranking: Literal["likelihood", "posterior"] = "likelihood"  # under the whole UBM, or the top posterior
     data: Pools = ("train",)
 
     def collect(self, ubm: Aligner, features: Features) -> Stats:
@@ -40,14 +40,14 @@ class FrameSelection:
             if parts := list(ubm.aligned(own)):
                 xp = namespace(sums)
                 weights, terms = xp.concat([p.weights for p in parts], axis=1), xp.concat([p.terms for p in parts])
-                posteriors = weights * terms[:, 0]
-                least = xp.min(largest(posteriors, min(self.per_gaussian, len(terms))), axis=1, keepdims=True)
-                sums[index] = (weights * (posteriors >= least)) @ terms[:, : 1 + size]
+                best = largest_places(weights * terms[:, 0], min(self.per_gaussian, len(terms)))
+                chosen = weights[put(np.arange(classes)[:, None]), best]
+                sums[index] = (chosen[:, None] @ terms[:, : 1 + size][best])[:, 0]
         return ubm.finished(sums)
 
     def _merit(self, block: Aligned) -> Floats:
-        if self.by == "posterior":
+        if self.ranking == "posterior":
             return get(namespace(block.weights).max(block.weights, axis=0) * block.terms[:, 0])
         if block.log_likelihoods is None:
-            raise VoxshiftError("borrowed posteriors have no likelihood: set selection.by = posterior")
+            raise VoxshiftError("borrowed posteriors have no likelihood: set selection.ranking = posterior")
         return get(block.log_likelihoods)

@@ -13,7 +13,7 @@ from voxshift.compute.arrays import Floats, Integers
 from voxshift.compute.progress import tracking
 from voxshift.data import Segments
 from voxshift.data.segments import NO_SIDE
-from voxshift.errors import VoxshiftError, refuse
+from voxshift.errors import BadRecordings, VoxshiftError
 from voxshift.io import sphere
 from voxshift.io.containers import Container, container_format
 from voxshift.io.files import reading
@@ -40,18 +40,6 @@ class Survey:
 
 def survey(segments: Segments) -> Survey:
     """Open every file once, and report everything that is wrong with the list in one error."""
-    found, problems = _surveyed(segments)
-    refuse(f"{name}: {problem}" for name, problem in problems.items())
-    durations, rates, stamps = zip(*found, strict=True)
-    return Survey(np.array(durations), np.array(rates), list(stamps))
-
-
-def survey_problems(segments: Segments) -> dict[str, str]:
-    """What `survey` would refuse, by id."""
-    return _surveyed(segments)[1]
-
-
-def _surveyed(segments: Segments) -> tuple[list[tuple[float, int, str]], dict[str, str]]:
     if not any(segments.paths):
         raise VoxshiftError(f"{segments.source} has no `path` column or wav.scp: add one, or give --embeddings")
     headers: dict[str, tuple[float, int, int, str] | str] = {}
@@ -76,11 +64,16 @@ def _surveyed(segments: Segments) -> tuple[list[tuple[float, int, str]], dict[st
         elif side >= channels:
             problems[name] = f"side {side + 1} is asked for, but {path} has {channels}"
         found.append((min(end, seconds) - start, rate, f"{stamp} {start} {end} {side}"))
-    return found, problems
+    if problems:
+        raise BadRecordings(problems)
+    durations, rates, stamps = zip(*found, strict=True)
+    return Survey(np.array(durations), np.array(rates), list(stamps))
 
 
-def _stamp(path: str) -> str:
-    status = Path(path).stat()
+def file_stamp(path: str) -> str:
+    """Changes whenever the file may have."""
+    with reading(path):
+        status = Path(path).stat()
     return f"{Path(path).absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
@@ -101,14 +94,14 @@ def _header(path: str) -> tuple[float, int, int, str] | str:
         if not Path(path).stat().st_size:
             return f"{path} is empty"
         if own := _special(path):
-            return own.frames / own.rate, own.rate, own.channels, _stamp(path)
+            return own.frames / own.rate, own.rate, own.channels, file_stamp(path)
         with soundfile.SoundFile(path) as file:
             declared = _DECLARED.search(file.extra_info)
             if declared and int(declared[2]) + 1 < int(declared[1]) < _STREAMED:
                 return f"{path} is truncated: it holds {declared[2]} of {declared[1]} bytes of audio"
             if not file.frames:
                 return f"{path} holds no audio"
-            return file.frames / file.samplerate, file.samplerate, file.channels, _stamp(path)
+            return file.frames / file.samplerate, file.samplerate, file.channels, file_stamp(path)
     except VoxshiftError as error:
         return str(error)
     except OSError as error:
@@ -125,7 +118,7 @@ def read_wave(path: str, rate: int, start: float = 0, end: float = np.inf, side:
             if isinstance(own, sphere.Sphere) and not own.shortened:
                 samples = own.read(first, count)
             else:
-                samples = _whole(own, _stamp(path))[first : first + count].copy()
+                samples = _whole(own, file_stamp(path))[first : first + count].copy()
         else:
             samples, own_rate, count = _from_sndfile(path, start, end)
     if len(samples) < count - _OVERSHOOT * own_rate:

@@ -127,6 +127,12 @@ def _whole_entries(path: PathLike) -> Iterator[Stream]:
 
 def _entries(path: PathLike) -> Iterator[tuple[Stream, _Range]]:
     """A stream at the start of each entry's object, which the caller must read before it asks for the next."""
+    name, _, offset = str(path).rpartition(":")
+    if offset.isdecimal() and not Path(path).exists():  # one entry, as a line of an scp names it
+        with opened(name) as stream:
+            stream.key, stream.at = f"offset {offset}", int(offset)
+            yield stream, None
+        return
     with opened(path) as stream:
         head = stream.data[:8192]
         if head.startswith(b"\x1f\x8b"):

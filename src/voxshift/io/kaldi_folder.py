@@ -46,6 +46,9 @@ def read_kaldi_folder(path: PathLike) -> Segments:
         "session": recordings,
         **{label: _values(folder / name) for name, label in _LABELS.items()},
     }
+    for label, file in (("posteriors", folder / "post.scp"), ("alignment", folder / "ali.scp")):
+        places = {name: text.rpartition(":") for name, text in _values(file).items()}
+        columns[label] = {name: f"{locator(file)(ark)}:{offset}" for name, (ark, _, offset) in places.items()}
     columns["gender"] |= {name: genders[speaker] for name, speaker in speakers.items() if speaker in genders}
     labels = {
         label: tidy_label(label, strings(values.get(name) for name in sources))

@@ -44,7 +44,7 @@ def read_npz(path: PathLike) -> Embeddings:
 
 def read_npy(path: PathLike) -> Embeddings:
     """An (N, D) array, with its ids one a line in a text file beside it."""
-    vectors = _load(path)
+    vectors = load_array(path)
     beside = [Path(path).with_name(name.format(Path(path).stem)) for name in _ID_LISTS]
     if not (listed := next((own for own in beside if own.is_file()), None)):
         raise VoxshiftError(f"{path} needs its ids, one a line, in one of {listing(own.name for own in beside)}")
@@ -59,7 +59,7 @@ def read_npy_folder(path: PathLike, *, speakers: bool = False) -> Embeddings:
         raise VoxshiftError(f"{path} holds no .npy files")
     vectors: list[NDArray[Any]] = []
     for file in files:
-        vector = np.atleast_1d(_load(Path(path, file)).squeeze())
+        vector = np.atleast_1d(load_array(Path(path, file)).squeeze())
         if vector.ndim > 1 or vector.dtype.kind not in "fiu" or (vectors and len(vector) != len(vectors[0])):
             like = f" of {len(vectors[0])} numbers, as in {files[0]}" if vectors else ""
             raise VoxshiftError(f"{Path(path, file)} holds {vector.dtype} {vector.shape}, not one vector{like}")
@@ -79,7 +79,7 @@ def _parsing(path: PathLike) -> Iterator[None]:
         raise VoxshiftError(f"{path} is not a readable {Path(path).suffix or 'NumPy'} file: {error}") from error
 
 
-def _load(path: PathLike) -> NDArray[Any]:
+def load_array(path: PathLike) -> NDArray[Any]:
     with _parsing(path), Path(path).open("rb") as file:
         return _array(file)
 

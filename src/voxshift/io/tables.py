@@ -69,7 +69,12 @@ def read_table(path: PathLike) -> Segments:
     if len(set(ids)) < len(ids):  # both sides of a call under the call's name
         ids = np.array([with_side(name, int(side)) for name, side in zip(ids, sides, strict=True)], dtype=object)
     folder = f"{Path(path).parent}{os.sep}"
-    paths = np.array([name if not name or os.path.isabs(name) else folder + name for name in files], dtype=object)  # noqa: PTH117
+
+    def located(names: Strings) -> Strings:
+        return np.array([name if not name or os.path.isabs(name) else folder + name for name in names], dtype=object)  # noqa: PTH117
+
+    paths = located(files)
+    columns |= {name: located(columns[name]) for name in ("posteriors", "alignment") if name in columns}
     labels = {name: tidy_label(name, values) for name, values in columns.items()}
     cells.warn_of_lookalikes(labels.get("speaker", ()), "speakers", path)
     return Segments(ids, paths, starts, ends, sides.astype(int), labels, str(path))

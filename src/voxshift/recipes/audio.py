@@ -36,8 +36,8 @@ def train_on_audio(
         raise VoxshiftError("this recipe uses a pretrained network: give --extractor or --embeddings")
     check_needs(recipe, pools, audio=True)
     real = {name: Corpus.of(segments, work) for name, segments in pools.items()}
-    corpora, remarks = with_simulation(real, recipe)
-    system = _fused(recipe, real, corpora, network, work) if recipe.subsystems else _routed(recipe, corpora, work)
+    pooled, remarks = with_simulation(real, recipe)
+    system = _fused(recipe, real, pooled, network, work) if recipe.subsystems else _routed(recipe, pooled, work)
     return replace(system, remarks=remarks)
 
 

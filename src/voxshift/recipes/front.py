@@ -9,7 +9,7 @@ from voxshift.compute.arrays import Integers, Mask, get
 from voxshift.compute.em import add, total_of
 from voxshift.compute.parallel import Lazy, each
 from voxshift.compute.progress import tracking
-from voxshift.data import Embeddings, Features, Stats
+from voxshift.data import Embeddings, Features
 from voxshift.data.labels import Selection
 from voxshift.errors import VoxshiftError
 from voxshift.extract.ivector import IvectorExtractor, train_ivectors
@@ -145,14 +145,11 @@ class FrontTrainer:
         waves = Lazy(lambda own: own[0].wave(own[1], teacher.RATE), drawn)
         return teacher.phonetic_classes(settings.targets, settings.layer, waves, times, classes, self.seed)
 
-    def _statistics(self, ubm: Aligner) -> tuple[Sequence[_Chosen], Sequence[Stats]]:
-        data = self._chosen(self.plan.extractor.data, self.plan.extractor.enough)
+    def _extractor(self, ubm: Aligner) -> IvectorExtractor:
+        settings, data = self.plan.extractor, self._chosen(self.plan.extractor.data, self.plan.extractor.enough)
         sources = [(own, own.corpus.statistics(self.plan.features, ubm, keep=True)) for own in data]
         groups = [(of_group, group, own.rows[group]) for own, of_group in sources for group in own.groups]
-        return data, Lazy(lambda shard: shard[0](shard[1]).take(shard[2]), groups)
-
-    def _extractor(self, ubm: Aligner) -> IvectorExtractor:
-        settings, (data, shards) = self.plan.extractor, self._statistics(ubm)
+        shards = Lazy(lambda shard: shard[0](shard[1]).take(shard[2]), groups)
         key = self._key(data, ubm, asdict(settings), asdict(self.plan.selection))
 
         def make() -> IvectorExtractor:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -56,6 +57,8 @@ class Subsystem:
     def table(self) -> dict[str, Any]:
         """The inverse of `Recipe.of`, with every default filled in."""
         tables = {name: asdict(getattr(self, name)) for name in TABLES}
+        if Path(self.network.targets).exists():  # a model keeps no path
+            tables["network"]["targets"] = "a local model"
         return {**tables, "backend": [{"step": step.name, **asdict(step)} for step in self.backend]}
 
 

@@ -22,6 +22,21 @@ def builtin_recipes() -> dict[str, str]:
 
 
 def read_recipe(recipe: PathLike) -> Table:
+    """With `extends = NAME`, its tables are laid over that built-in recipe's, and its back end replaces the other's."""
+    table = _parsed(recipe)
+    base = table.pop("extends", None)
+    if base is not None and (not isinstance(base, str) or base not in builtin_recipes()):
+        raise VoxshiftError(f"{recipe}: `extends` names a built-in recipe, which '{base}' is not")
+    return dict(_merged(read_recipe(base), table)) if base else table
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not isinstance(base, dict) or not isinstance(changes, dict):
+        return changes
+    return base | {key: _merged(base.get(key), own) for key, own in changes.items()}
+
+
+def _parsed(recipe: PathLike) -> Table:
     builtin = builtin_recipes()
     if recipe in builtin:
         return tomllib.loads(builtin[str(recipe)])

@@ -62,6 +62,13 @@ def diagnosis_page(found: Diagnosis, source: str) -> str:
     )
 
 
+def subspaces_page(
+    singular: Mapping[str, Floats], cosines: Mapping[tuple[str, str], Floats], overlaps: Mapping[tuple[str, str], float]
+) -> str:
+    correlations = [(pair, overlaps[pair], plots.cosines(matrix, *pair)) for pair, matrix in cosines.items()]
+    return _page("subspaces.html", singular=plots.singular_values(singular), correlations=correlations)
+
+
 def _number(value: float, form: str) -> str:
     return "n/a" if math.isnan(value) else format(value, form).replace("inf", "∞").replace("-", "\N{MINUS SIGN}")
 

@@ -1,7 +1,7 @@
 """Plots as SVG. No name or label of the user's is drawn in them: those stay in the page, as escaped text."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -150,6 +150,25 @@ def shift(coordinates: Floats) -> str:
         axes.plot(*coordinates.mean(axis=0), "X", color=COLOURS[1], markersize=9, markeredgecolor="white")
 
     return _svg(draw, "Along the shift of the mean", "Along the strongest new direction")
+
+
+def singular_values(values: Mapping[str, Floats]) -> str:
+    def draw(axes: Axes) -> None:
+        lines = [axes.plot(np.arange(1, len(own) + 1), own, ".-")[0] for own in values.values()]
+        axes.legend(lines, list(values), frameon=False)
+        axes.set_ylim(bottom=0)
+
+    return _svg(draw, "Direction", "Singular value")
+
+
+def cosines(matrix: Floats, rows: str, columns: str) -> str:
+    def draw(axes: Axes) -> None:
+        axes.grid(visible=False)
+        across, up = (np.arange(size + 1) + 0.5 for size in matrix[:50, :50].shape[::-1])
+        axes.pcolormesh(across, up, np.abs(matrix[:50, :50]), cmap="Greys", vmin=0, vmax=1)
+        axes.invert_yaxis()
+
+    return _svg(draw, columns, rows)
 
 
 def _svg(draw: Callable[[Axes], None], across: str, up: str, height: float = 3.7) -> str:

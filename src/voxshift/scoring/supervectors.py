@@ -15,7 +15,7 @@ def adapted_means(stats: Stats, relevance: float) -> Floats:
 
 
 def per_frame(rows: Floats, stats: Stats) -> Floats:
-    return rows / np.maximum(stats.counts.sum(axis=1, keepdims=True), 1e-6)
+    return np.asarray(rows / np.maximum(stats.counts.sum(axis=1, keepdims=True), 1e-6))
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,11 @@ from voxshift.errors import BadRecordings, VoxshiftError, listing
 from voxshift.features import FeatureSettings, compute_features
 from voxshift.gmm.aligner import Aligner
 from voxshift.gmm.selection import FrameSelection
-from voxshift.io.audio import Survey, read_wave, resampled, survey
+from voxshift.io.audio import Survey, file_stamp, read_wave, resampled, survey, upper_edge
+from voxshift.io.posteriors import COLUMNS, file_of, with_posteriors
 from voxshift.system.codec import fingerprint
 from voxshift.system.parts import FrontEnd
+from voxshift.system.silero import speech_masks
 from voxshift.system.work import Work
 
 _log = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ _log = logging.getLogger(__name__)
 _SHARD_SECONDS = 400  # of audio in a shard of features
 _GROUP_RECORDINGS = 256  # in a shard of statistics
 _FEWEST_FRAMES = 5  # of speech in a usable recording
+_WIDE_HZ, _NARROW_HZ, _LISTENED = 5500, 4300, 20
 _SHORTEST_SECONDS = 0.1  # for a pretrained network
 
 
@@ -41,7 +44,12 @@ class Corpus:
 
     @classmethod
     def of(cls, segments: Segments, work: Work) -> "Corpus":
-        return cls(segments, survey(segments), work)
+        audio = survey(segments)
+        for name in set(COLUMNS) & set(segments.labels):
+            stamps = {file: file_stamp(file) for file in set(map(file_of, filter(None, segments.labels[name])))}
+            marks = (f"{place} {stamps.get(file_of(place))}" for place in segments.labels[name])
+            audio = replace(audio, stamps=[f"{own} {mark}" for own, mark in zip(audio.stamps, marks, strict=True)])
+        return cls(segments, audio, work)
 
     @classmethod
     def of_waves(cls, waves: Sequence[ArrayLike], rate: int) -> "Corpus":
@@ -114,7 +122,13 @@ class Corpus:
 
     def features(self, rows: slice, settings: FeatureSettings, *, keep: bool = False) -> Features:
         def make() -> Features:
-            return compute_features(self._waves(rows, settings.rate), settings)
+            waves = self._waves(rows, settings.rate)
+            features = compute_features(
+                waves, settings, speech_masks(waves, settings) if settings.vad == "silero" else ()
+            )
+            return with_posteriors(
+                features, self.segments.take(rows), np.array([settings.frames_in(len(w)) for w in waves])
+            )
 
         return self.work.cached(lambda: fingerprint(self.key(rows), settings), make, keep=keep)
 
@@ -148,7 +162,7 @@ class Corpus:
 
         vectors, frames = map(np.concatenate, zip(*each(of_group, shards, "Extracting vectors"), strict=True))
         self._check(frames > (_FEWEST_FRAMES - 0.5) * (self.selection == FrameSelection()), front.features.rate)
-        self._warn_if_narrow(front.features.top_hz)
+        self._warn_if_narrow(front.features.top_hz, front.features.rate)
         return self.embeddings(vectors, frames * (front.features.hop_ms / 1000))
 
     def network_vectors(self, embed: Callable[[Sequence[Floats]], Floats], rate: int) -> Embeddings:
@@ -162,7 +176,7 @@ class Corpus:
         parts = list(each(of_shard, Lazy(partial(self._waves, rate=rate), self.shards()), "Running the extractor"))
         frames = np.concatenate([own for _, own in parts])
         self._check(frames >= _FEWEST_FRAMES, rate)
-        self._warn_if_narrow(0.45 * rate)
+        self._warn_if_narrow(0.45 * rate, rate)
         return self.embeddings(np.array([own for part, _ in parts for own in part], np.float32), frames / 100)
 
     def embeddings(self, vectors: Floats, speech_seconds: Floats) -> Embeddings:
@@ -170,8 +184,13 @@ class Corpus:
         labels = {"seconds": seconds, **self.segments.labels, "speech_seconds": speech}
         return Embeddings(self.segments.ids, vectors, labels, source=self.segments.source)
 
-    def _warn_if_narrow(self, top_hz: float) -> None:
-        if narrow := list(self.segments.ids[self.audio.rates < 2 * top_hz]):
+    def _warn_if_narrow(self, top_hz: float, rate: int) -> None:
+        """Telephone audio that was upsampled shows only in its spectrum, which is looked at in a few recordings."""
+        narrow = list(self.segments.ids[self.audio.rates < 2 * top_hz])
+        if not narrow and top_hz > _WIDE_HZ:
+            rows = range(0, len(self.segments), -(-len(self.segments) // _LISTENED))
+            narrow = [self.segments.ids[row] for row in rows if upper_edge(self.wave(row, rate), rate) < _NARROW_HZ]
+        if narrow:
             _log.warning(
                 "the model listens up to %g Hz, but this audio is narrower, a mismatch in itself: %s",
                 top_hz,

@@ -58,13 +58,7 @@ class Pretrained:
 
     @cached_property
     def _session(self) -> Any:
-        runtime = extra("onnxruntime", "onnx")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4  # batches are run in parallel instead
-        try:
-            return runtime.InferenceSession(self.content.tobytes(), options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # its errors share no base class
-            raise VoxshiftError(f"the extractor is not an ONNX model in one file: {error}") from error
+        return open_session(self.content.tobytes())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -108,6 +102,16 @@ class Pretrained:
         )
         features = compute_features([wave if wespeaker else wave / 32768 for wave in waves], settings)
         return [own.frames - own.frames.mean(axis=0) for own in features.recordings()]
+
+
+def open_session(content: bytes) -> Any:
+    runtime = extra("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4  # shards are run in parallel instead
+    try:
+        return runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no base class
+        raise VoxshiftError(f"the extractor is not an ONNX model in one file: {error}") from error
 
 
 def _downloaded(name: str) -> Path:

@@ -70,15 +70,15 @@ class Eigenchannels(_RefineJfa):
     """Trains eigenchannels, and stacks them beside those that the model has.
 
     They model what is left of each recording around its speaker's offset, which is estimated from all of `data`.
-    `stacked` trains a subspace for each value of the label `condition`; `pooled` trains one, of the same total rank, on all.
-    `reduce` then keeps the strongest directions of the whole stack, by SVD. Only speakers with several recordings
-    count, so unlabelled data adds nothing.
+    `stacked` trains a subspace for each value of the label `condition`; `pooled` trains one, of the same total rank,
+    on all. `reduce` then keeps the strongest directions of the whole stack, by SVD. Only speakers with several
+    recordings count, so unlabelled data adds nothing.
     """
 
     name = "eigenchannels"
 
     condition: str = "channel"
-    rank: Positive = 50  # for each condition, and at most one for every three recordings
+    rank: Positive | None = None  # for each condition; by default its recordings / 400, and at least 3
     ranks: Mapping[str, Count] = field(default_factory=dict)  # for the conditions that differ from it
     combine: Literal["stacked", "pooled"] = "stacked"
     reduce: Positive | None = None
@@ -98,7 +98,10 @@ class Eigenchannels(_RefineJfa):
         sessions = Stats.join(list(each(around_speaker, owned)))
         labels = pool.embeddings.label(self.condition)[np.concatenate([rows for rows, _ in owned])]
         codes, names = encode(np.where(labels == "", self.data[0], labels))
-        groups = {name: (codes == code, self.ranks.get(name, self.rank)) for code, name in enumerate(names)}
+        groups = {
+            name: (codes == code, self.ranks.get(name, self.rank or max(3, round(np.sum(codes == code) / 400))))
+            for code, name in enumerate(names)
+        }
         groups = {name: (rows, min(rank, rows.sum() // 3)) for name, (rows, rank) in groups.items()}
         groups = {name: own for name, own in groups.items() if own[1]}
         if groups and self.combine == "pooled":
