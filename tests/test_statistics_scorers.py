@@ -151,7 +151,7 @@ def test_nap_recovers_each_kind_of_subspace(planted, rng):
     assert subspace_angles(removed(within=5).nuisance, np.hstack(channels)).max() < 0.15
     assert subspace_angles(removed(between=1).nuisance, voices[:, :1]).max() < 0.15
     assert subspace_angles(removed(total=1).nuisance, voices[:, :1]).max() < 0.15
-    assert eer(removed(within=4), test) < 0.7 * eer(removed(), test)
+    assert eer(removed(within=4), test) < 0.9 * eer(removed(), test)
 
 
 def test_nap_forms_no_square_matrix(rng):

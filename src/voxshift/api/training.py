@@ -18,6 +18,7 @@ from voxshift.api.inputs import (
     vectors_for,
 )
 from voxshift.backend.state import ADAPT, TRAIN
+from voxshift.compute.parallel import using_threads
 from voxshift.compute.resources import running
 from voxshift.data import Embeddings, Segments
 from voxshift.errors import VoxshiftError, listing
@@ -45,6 +46,7 @@ def train(
     skip_bad: bool = False,
     output: PathLike | None = None,
     work: PathLike | None = None,
+    memory: str | float | None = None,
     jobs: int | None = None,
     device: str = "cpu",
     scheduler: str | None = None,
@@ -73,7 +75,9 @@ def train(
     _warn_of_overlap(lists)
     reads_audio = plan.fuses_pretrained or not (vectors or isinstance(next(iter(lists.values())), Embeddings))
     with running(jobs, device, scheduler), work_for(output if reads_audio else None, work) as folder:
-        system = reported(skipping(skip_bad, lists, lambda own: _trained(plan, own, vectors, extractor, folder)))
+        system = reported(
+            skipping(skip_bad, lists, lambda own: _trained(plan, own, vectors, extractor, folder, memory))
+        )
         if output:
             system.save(output)
     return system
@@ -85,6 +89,7 @@ def _trained(
     table: Embeddings | None,
     extractor: Extractor | None,
     work: Work,
+    memory: str | float | None,
 ) -> System:
     if callable(extractor):
         table, extractor = extracted(extractor, [own for own in lists.values() if isinstance(own, Segments)]), None
@@ -97,9 +102,11 @@ def _trained(
     if given:
         raise VoxshiftError(_MIXED)
     from voxshift.recipes.audio import train_on_audio
+    from voxshift.recipes.memory import jobs_within
 
     network = Pretrained.load(extractor, plan.extractor.convention, plan.extractor.rate) if extractor else table
-    return train_on_audio(plan, audio, network, work)
+    with using_threads(jobs_within(memory, plan, audio)):
+        return train_on_audio(plan, audio, network, work)
 
 
 def adapt(

@@ -8,7 +8,7 @@ import numpy as np
 from voxshift.backend.fitted import Backend
 from voxshift.calibration.model import Calibration
 from voxshift.calibration.quality import Term
-from voxshift.compute.arrays import Floats
+from voxshift.compute.arrays import Floats, blocks
 from voxshift.data import Comparison
 from voxshift.scoring.clustering import View
 
@@ -22,7 +22,11 @@ class Fused:
 
     def score(self, trials: Comparison) -> Floats:
         scores, qualities = self.uncalibrated(trials, self.calibration.terms if self.calibration else ())
-        return self.calibration(scores, qualities) if self.calibration else scores.mean(axis=1)
+        if not self.calibration:
+            return np.asarray(scores.mean(axis=1))
+        return np.concatenate(
+            [self.calibration(scores[rows], qualities[rows]) for rows in blocks(len(scores), 1 << 15)]
+        )
 
     def uncalibrated(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Floats]:
         """Scores (N, parts), and the qualities (N, K) of the first part."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from voxshift.calibration.model import Calibration, Evidence
+from voxshift.calibration.model import LEAST_RIDGE, Calibration, Evidence
 from voxshift.calibration.quality import Term
 from voxshift.calibration.thresholds import Reliability
 
@@ -29,8 +29,19 @@ def calibration_from(
         stretch = _TARGET_SPREAD * scores[~evidence.target].std(axis=0) / np.maximum(same.std(axis=0), 1e-12)
         scores[evidence.target] += (np.maximum(stretch, 1) - 1) * (same - same.mean(axis=0))
         evidence = replace(evidence, scores=scores)
-    calibration = Calibration.fit(evidence, terms, basis, prior)
+    calibration = _without_negative_weights(evidence, terms, basis, prior)
     if guessed_from:
         calibration = replace(calibration, weights=calibration.weights * 0.95 * guessed_from / (guessed_from + 50))
     llrs = calibration(evidence.scores, evidence.qualities)
     return replace(calibration, reliability=Reliability.of(llrs, evidence.target, evidence.speakers, rng))
+
+
+def _without_negative_weights(evidence: Evidence, terms: tuple[Term, ...], basis: str, prior: float) -> Calibration:
+    """A subsystem with a negative weight has been fitted to the accidents of a few speakers, and gets none."""
+    ridge = np.full(evidence.scores.shape[1], LEAST_RIDGE)
+    while True:
+        calibration = Calibration.fit(evidence, terms, basis, prior, ridge)
+        weights = np.where(ridge == LEAST_RIDGE, calibration.weights[: len(ridge)], np.inf)
+        if weights.min() >= 0 or np.count_nonzero(ridge == LEAST_RIDGE) == 1:
+            return calibration
+        ridge[np.argmin(weights)] = 1e6

@@ -10,6 +10,7 @@ from voxshift.calibration.quality import Term
 from voxshift.calibration.thresholds import Reliability
 from voxshift.compute.arrays import Floats, Integers, Mask
 
+LEAST_RIDGE = 1e-6
 _QUALITY_RIDGE = 1e-3
 
 
@@ -46,11 +47,20 @@ class Calibration:
     reliability: Reliability | None = None
 
     @classmethod
-    def fit(cls, evidence: Evidence, terms: tuple[Term, ...], basis: str, prior: float = 0.5) -> "Calibration":
-        design, systems = _design(evidence.scores, evidence.qualities), evidence.scores.shape[1]
-        ridge = np.where(np.arange(design.shape[1]) < systems, 1e-6, _QUALITY_RIDGE * min(prior, 1 - prior))
+    def fit(
+        cls,
+        evidence: Evidence,
+        terms: tuple[Term, ...],
+        basis: str,
+        prior: float = 0.5,
+        ridge: Floats | float = LEAST_RIDGE,
+    ) -> "Calibration":
+        """`ridge` penalises the weights of the scores."""
+        design = _design(evidence.scores, evidence.qualities)
+        penalties = np.full(design.shape[1], _QUALITY_RIDGE * min(prior, 1 - prior))
+        penalties[: evidence.scores.shape[1]] = ridge
         bounds = np.array([evidence.qualities.min(axis=0), evidence.qualities.max(axis=0)])
-        return cls(fit_logistic(design, evidence.target, prior, ridge=ridge), terms, bounds, basis)
+        return cls(fit_logistic(design, evidence.target, prior, ridge=penalties), terms, bounds, basis)
 
     def __call__(self, scores: Floats, qualities: Floats) -> Floats:
         return np.asarray(_design(scores, qualities.clip(*self.bounds)) @ self.weights[:-1] + self.weights[-1])

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import wraps
 from itertools import pairwise
+from threading import RLock
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -66,15 +67,25 @@ def namespace(array: Array) -> Any:
 def per_device(prepare: Callable[[_Owner], _Value]) -> Callable[[_Owner], _Value]:
     """Cache a frozen model's prepared parameters, once for each device that it runs on."""
 
+    lock = RLock()
+
     @wraps(prepare)
     def cached(owner: _Owner) -> _Value:
         store: dict[str, _Value] = vars(owner)
         key = f"{prepare.__name__}@{_torch_device.get()}"
         if key not in store:
-            store[key] = prepare(owner)
+            with lock:  # or every thread of the first pass would prepare a copy
+                if key not in store:
+                    store[key] = prepare(owner)
         return store[key]
 
     return cached
+
+
+def release(owner: object) -> None:
+    """Drop what `per_device` has cached for this model."""
+    for key in [key for key in vars(owner) if "@" in key]:
+        del vars(owner)[key]
 
 
 def exponentiate_columns(logs: Array) -> tuple[Array, Array]:

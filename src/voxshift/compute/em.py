@@ -1,13 +1,14 @@
 """The one EM loop. A model gives `statistics(shard)`, the statistics add, and `update(total)` gives a new model."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from voxshift.compute.parallel import cluster_for, each
+from voxshift.compute.products import Product
 from voxshift.compute.progress import Advance, tracking
 
 _log = logging.getLogger(__name__)
@@ -25,15 +26,19 @@ _Sums = TypeVar("_Sums", bound=Sums)
 
 
 def add(parts: Iterable[_Sums]) -> _Sums:
-    """The sum of at least one set of statistics, accumulated in float64."""
+    """The sum of at least one set of statistics, accumulated in float64 except for each `Product`."""
     totals: dict[str, Any] = {}
     for part in parts:
+        kind = type(part)
         for name, value in vars(part).items():
-            if name in totals:
+            if isinstance(value, Product):
+                totals[name] = value.added_to(totals.get(name))
+            elif name in totals:
                 totals[name] += value
             else:
                 totals[name] = np.array(value, np.float64)[()]
-    return type(part)(**totals)
+        del part, value  # a shard can be large, and the next is awaited
+    return kind(**totals)
 
 
 def total_of(function: Callable[[Any], _Sums], shards: Sequence[Any], advance: Advance = lambda: None) -> _Sums:
@@ -42,12 +47,11 @@ def total_of(function: Callable[[Any], _Sums], shards: Sequence[Any], advance: A
         total: _Sums = cluster.total(function, shards, add, advance)
         return total
 
-    def counted() -> Iterator[_Sums]:
-        for part in each(function, shards):
-            advance()
-            yield part
+    def counted(part: _Sums) -> _Sums:
+        advance()
+        return part
 
-    return add(counted())
+    return add(map(counted, each(function, shards)))
 
 
 class Trainable(Protocol):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from voxshift.compute.arrays import Floats
+from voxshift.compute.arrays import Floats, blocks
 
 _RELATIVE_FLOOR = 1e-12
 
@@ -48,11 +48,16 @@ def leading_axes(
     """
     basis: Floats = rng.standard_normal((size, rank), np.float32)
     for _ in range(passes):
-        image = times(basis).astype(np.float64, copy=False)
-        squares, rotation = eigen(image.T @ image)
+        image = times(basis)
+        squares, rotation = eigen(np.sum([_gram(image[rows]) for rows in blocks(size, 16384)], axis=0))
         values = np.sqrt(np.maximum(squares, _RELATIVE_FLOOR * squares[0] + 1e-300))
-        basis = (image @ (rotation / values)).astype(np.float32)
+        basis = (image @ (rotation / values).astype(image.dtype)).astype(np.float32, copy=False)
     return values, basis
+
+
+def _gram(rows: Floats) -> Floats:
+    rows = rows.astype(np.float64, copy=False)
+    return rows.T @ rows
 
 
 def complement(directions: Floats) -> Floats:

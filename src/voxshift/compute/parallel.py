@@ -51,8 +51,13 @@ def using_jobs(jobs: int | None) -> Iterator[None]:
 @contextmanager
 def in_series() -> Iterator[None]:
     """Run shards one after another on the calling thread, and leave the libraries' own threads alone."""
-    with setting(_jobs, 1), using_cluster(None):
+    with using_threads(1), using_cluster(None):
         yield
+
+
+def using_threads(count: int) -> AbstractContextManager[None]:
+    """At most this many shards at a time. Unlike `using_jobs`, it leaves the libraries' own threads alone."""
+    return setting(_jobs, count)
 
 
 def using_cluster(cluster: Any) -> AbstractContextManager[None]:
@@ -79,6 +84,7 @@ def each(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], label:
         for result in results:
             advance()
             yield result
+            del result
 
 
 def alone(

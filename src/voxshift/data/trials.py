@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from voxshift.compute.arrays import Floats, Integers, Mask
+from voxshift.compute.arrays import Floats, Integers, Mask, blocks
 from voxshift.data.labels import Strings, encode, strings
 from voxshift.errors import VoxshiftError, listing
 
@@ -35,10 +35,10 @@ class Coded:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return Coded(self.names[used], codes)
 
-    def codes_in(self, other: "Coded") -> Integers:
-        """Each row's code in another column, or -1 if its name is not there."""
+    def recoding(self, other: "Coded") -> Integers:
+        """Each name's code in another column, or -1 if it is not there."""
         index = {name: code for code, name in enumerate(other.names)}
-        return np.array([index.get(name, -1) for name in self.names], dtype=np.int32)[self.codes]
+        return np.array([index.get(name, -1) for name in self.names], dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,14 +90,19 @@ class Trials:
 
     def pair_codes(self, within: "Trials") -> Integers:
         """One integer a trial that identifies its pair among the ids of `within`, or -1 if an id is not there."""
-        enrol, test = self.enrol.codes_in(within.enrol), self.test.codes_in(within.test)
-        kind = np.int32 if len(within.enrol.names) * len(within.test.names) < 2**31 else np.int64
-        codes: Integers = enrol.astype(kind, copy=False)
-        absent = (enrol < 0) | (test < 0)
-        codes *= len(within.test.names)
-        codes += test
-        codes[absent] = -1
+        enrol, test = self.enrol.recoding(within.enrol), self.test.recoding(within.test)
+        codes: Integers = np.empty(
+            len(self), np.int32 if len(within.enrol.names) * len(within.test.names) < 2**31 else np.int64
+        )
+        for rows in blocks(len(self), 1 << 16):
+            first, second = enrol[self.enrol.codes[rows]], test[self.test.codes[rows]]
+            codes[rows] = np.where((first < 0) | (second < 0), -1, first * len(within.test.names) + second)
         return codes
+
+    def same_as(self, other: "Trials") -> bool:
+        """Whether they list the same pairs in the same order, and code them alike."""
+        sides = ((self.enrol, other.enrol), (self.test, other.test))
+        return all(np.array_equal(a.names, b.names) and np.array_equal(a.codes, b.codes) for a, b in sides)
 
 
 def as_key(target: Any) -> Mask:
@@ -126,12 +131,15 @@ class Scores:
 
     def on(self, trials: Trials) -> "Scores":
         """The scores of these trials, joined by id and in their order."""
-        wanted, own = trials.pair_codes(trials), self.trials.pair_codes(trials)
-        if _repeats(wanted, trials.target, trials, "labels"):
+        repeats = _repeats(trials, trials.target, "labels")
+        if repeats:
             _log.warning("%s lists some trials more than once; each line counts", trials.source)
-        _repeats(own, self.values, self.trials, "scores")
-        if np.array_equal(wanted, own):
+        same = self.trials.same_as(trials)
+        if repeats or not same:
+            _repeats(self.trials, self.values, "scores")
+        if same:
             return Scores(trials, self.values)
+        wanted, own = trials.pair_codes(trials), self.trials.pair_codes(trials)
         order = np.argsort(own)
         rows = order[np.searchsorted(own, wanted, sorter=order).clip(max=len(own) - 1)]
         if len(missing := np.flatnonzero(own[rows] != wanted)):
@@ -141,11 +149,13 @@ class Scores:
         return Scores(trials, self.values[rows])
 
 
-def _repeats(codes: Integers, values: Floats | Mask | None, trials: Trials, what: str) -> bool:
+def _repeats(trials: Trials, values: Floats | Mask | None, what: str) -> bool:
     """Whether any pair is listed twice. It is an error if its values differ."""
-    ordered = np.sort(codes)
-    repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0)]
+    ordered = trials.pair_codes(trials)
+    ordered.sort()
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if len(repeated) and values is not None:
+        codes = trials.pair_codes(trials)
         rows = np.flatnonzero(np.isin(codes, repeated))
         rows = rows[np.argsort(codes[rows], kind="stable")]
         differs = (codes[rows[1:]] == codes[rows[:-1]]) & (values[rows[1:]] != values[rows[:-1]])

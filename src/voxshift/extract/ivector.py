@@ -49,5 +49,8 @@ def train_ivectors(
     rng: np.random.Generator,
     checkpoint: Checkpoint = no_checkpoint,
 ) -> IvectorExtractor:
-    start = checkpoint("start", lambda: principal_start(shards, settings.rank, rng))
-    return IvectorExtractor(ubm, run_em(start, shards, settings.iterations, "Training the extractor", checkpoint)[0])
+    def start() -> FactorModel:  # not kept in a variable, which would hold it through all iterations
+        model: FactorModel = checkpoint("start", lambda: principal_start(shards, settings.rank, rng))
+        return model
+
+    return IvectorExtractor(ubm, run_em(start(), shards, settings.iterations, "Training the extractor", checkpoint)[0])

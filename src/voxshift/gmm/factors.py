@@ -18,10 +18,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxshift.compute import batched
-from voxshift.compute.arrays import Array, Floats, blocks, get, namespace, per_device, put
+from voxshift.compute.arrays import Array, Floats, blocks, get, namespace, per_device, put, release
 from voxshift.compute.em import Sums, total_of
 from voxshift.compute.linalg import leading_axes
 from voxshift.compute.parallel import each
+from voxshift.compute.products import Product
 from voxshift.data import Stats
 
 _BATCH_VALUES = 1 << 21  # entries of the R x R matrices that are factorised together
@@ -32,9 +33,8 @@ _START_RELEVANCE = 4.0
 @dataclass
 class FactorSums(Sums):
     recordings: float
-    spread: Floats  # (R(R+1)/2,) sum of E[yy'], packed
-    weighted: Floats  # (C, R(R+1)/2) sum of n_c E[yy'], packed
-    cross: Floats  # (C F, R) sum of f E[y]'
+    weighted: Product  # (C + 1, R(R+1)/2): the sums of n_c E[yy'], and last of E[yy'], packed
+    cross: Product  # (C F, R) sum of f E[y]'
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,11 @@ class FactorModel:
         """The loadings as (C F, R), and the packed T_c' T_c followed by the packed identity (C + 1, R(R+1)/2)."""
         loadings = put(self.loadings)
         grams = put(np.empty((len(self.loadings) + 1, self.rank * (self.rank + 1) // 2), np.float32))
-        for rows in self._batches(len(self.loadings)):
+
+        def fill(rows: slice) -> None:
             grams[rows] = batched.pack(put(self.loadings[rows].mT.copy()) @ loadings[rows])
+
+        list(each(fill, self._batches(len(self.loadings))))
         grams[-1:] = batched.pack(put(np.eye(self.rank, dtype=np.float32)[None]))
         return namespace(loadings).reshape(loadings, (-1, self.rank)), grams
 
@@ -77,27 +80,27 @@ class FactorModel:
     def statistics(self, stats: Stats) -> FactorSums:
         counts, offsets, packed, linear = self._natural(stats)
         means, logdet = batched.gaussian_moments(packed, linear)
-        weighted, log_likelihood = get(counts.T @ packed), (float((means * linear).sum()) - logdet) / 2
-        return FactorSums(
-            log_likelihood, float(stats.counts.sum()), len(stats), weighted[-1], weighted[:-1], get(offsets.T @ means)
-        )
+        log_likelihood = (float((means * linear).sum()) - logdet) / 2
+        weighted, cross = Product(counts, packed), Product(offsets, means)
+        return FactorSums(log_likelihood, float(stats.counts.sum()), len(stats), weighted, cross)
 
     def update(self, total: FactorSums) -> "FactorModel":
-        spread = total.spread[None] / total.recordings
-        restore = put(np.linalg.cholesky(batched.unpack(spread, self.rank)[0]).astype(np.float32))
-        cross = total.cross.reshape(self.loadings.shape)
+        release(self)
+        weighted, cross = total.weighted.value, total.cross.value.reshape(self.loadings.shape)
+        spread, loadings = weighted[-1:] / np.float32(total.recordings), np.empty_like(cross)
+        restore = put(np.linalg.cholesky(batched.unpack(spread, self.rank)[0]))
 
-        def solved(rows: slice) -> Floats:
-            moments = total.weighted[rows].astype(np.float32)
-            moments += 1e-3 * spread  # keeps a Gaussian that saw no frames solvable
-            return get(batched.solve(put(moments), put(cross[rows].astype(np.float32))) @ restore)
+        def solve(rows: slice) -> None:
+            moments = weighted[rows] + 1e-3 * spread  # the second term keeps a Gaussian that saw no frames solvable
+            loadings[rows] = get(batched.solve(put(moments), put(cross[rows])) @ restore)
 
-        return FactorModel(np.concatenate(list(each(solved, self._batches(len(cross))))))
+        list(each(solve, self._batches(len(cross))))
+        return FactorModel(loadings)
 
 
 @dataclass
 class _Projection(Sums):
-    image: Floats
+    image: Product
 
 
 def principal_start(shards: Sequence[Stats], rank: int, rng: np.random.Generator) -> FactorModel:
@@ -110,12 +113,14 @@ def principal_start(shards: Sequence[Stats], rank: int, rng: np.random.Generator
     counts = np.concatenate(list(each(lambda stats: stats.counts, shards)))
 
     def times_covariance(basis: Floats) -> Floats:
+        on_device = put(basis)
+
         def project(stats: Stats) -> _Projection:
             scales = put((stats.counts + _START_RELEVANCE) ** -0.5)
             vectors = namespace(scales).reshape(put(stats.offsets) * scales[:, :, None], (len(stats), -1))
-            return _Projection(0, len(stats), get(vectors.T @ (vectors @ put(basis))))
+            return _Projection(0, len(stats), Product(vectors, vectors @ on_device))
 
-        return total_of(project, shards).image / len(counts)
+        return total_of(project, shards).image.value / len(counts)
 
     variances, axes = leading_axes(times_covariance, gaussians * dimension, rank, _START_PASSES, rng)
     loadings = (axes * np.sqrt(variances, dtype=np.float32)).reshape(gaussians, dimension, rank)

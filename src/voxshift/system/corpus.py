@@ -27,7 +27,7 @@ from voxshift.system.work import Work
 _log = logging.getLogger(__name__)
 
 _SHARD_SECONDS = 400  # of audio in a shard of features
-_GROUP_RECORDINGS = 256  # in a shard of statistics
+GROUP_RECORDINGS = 256  # in a shard of statistics
 _FEWEST_FRAMES = 5  # of speech in a usable recording
 _WIDE_HZ, _NARROW_HZ, _LISTENED = 5500, 4300, 20
 _SHORTEST_SECONDS = 0.1  # for a pretrained network
@@ -86,7 +86,7 @@ class Corpus:
     def groups(self) -> list[slice]:
         """The rows of each shard of statistics: an even number of equal parts, so that no core idles at the end."""
         count = len(self.segments)
-        parts = min(2 * -(-count // (2 * _GROUP_RECORDINGS)), -(-count // 8))
+        parts = min(2 * -(-count // (2 * GROUP_RECORDINGS)), -(-count // 8))
         return runs(np.arange(count) * parts // count)
 
     def shards(self, group: slice | None = None) -> list[slice]:
@@ -112,6 +112,15 @@ class Corpus:
 
     def _waves(self, rows: slice, rate: int) -> list[Floats]:
         """An unusable recording comes out empty here, so that all of them can be reported together."""
+        if not any(self.channels[rows]):
+            return self._read(rows, rate)
+
+        def simulated() -> list[Floats]:  # costs several times as much as features, so it is kept
+            return [wave.astype(np.float16) for wave in self._read(rows, rate)]
+
+        return [wave.astype(np.float32) for wave in self.work.cached(fingerprint(self.key(rows), rate), simulated)]
+
+    def _read(self, rows: slice, rate: int) -> list[Floats]:
         waves = []
         for row in range(rows.start, rows.stop):
             try:

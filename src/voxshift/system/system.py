@@ -55,7 +55,7 @@ class System:
         own = [f"{branch.name}: {note}" if branch.name else note for branch in self.branches for note in branch.notes]
         if self.fusion:
             weights = (
-                f"{weight:.2f} {branch.name}"
+                f"{abs(weight):.2f} {branch.name}"
                 for weight, branch in zip(self.fusion.weights, self.branches, strict=False)
             )
             own += [f"fused as {' + '.join(weights)}", calibration_note(self.fusion)]
