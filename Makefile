@@ -19,7 +19,8 @@ lint: .venv/dev
 
 # The optional libraries. Without them, their tests are skipped.
 extras: .venv/dev
-	$(INSTALL) torch==2.13.0
+	$(INSTALL) torch==2.13.0 transformers
+	$(INSTALL) --no-deps silero-vad
 
 lock: .venv/base
 	$(BIN)/python -m pip install --quiet uv

@@ -42,7 +42,9 @@ def jfa(bench):
 def plda(bench):
     for size in (150, 500):
         data = common.sampled(30_000, size)
-        speakers = np.arange(len(data)) // 10
+        speakers = np.unique(
+            np.arange(len(data)) // 10 + np.random.default_rng(0).integers(2, size=len(data)), return_inverse=True
+        )[1]
         np.savez(bench.folder / "vectors.npz", vectors=data.vectors, speakers=speakers)
         ours = seconds(
             lambda data=data, speakers=speakers: train_plda(SpeakerScatter.of(data.vectors, speakers), 0.1, 0.1, 5)

@@ -142,9 +142,11 @@ def full_posteriors(bench):
             [Features(own, np.array([len(own)])) for own in np.array_split(frames, 10)],
         )
         archive(bench, "feats", frames[: len(frames) // 2])
-        ours = seconds(
-            lambda full=full, shards=shards: list(each(lambda own: sum(1 for _ in full.aligned(own)), shards)), 2
-        )
+
+        def align(shard, full=full):
+            return sum(1 for _ in full.aligned(shard))
+
+        ours = seconds(lambda align=align, shards=shards: list(each(align, shards)), 2)
         theirs, _ = bench.kaldi(*(f"gmm-gselect --n=20 ubm ark:feats ark:best.{job}" for job in (0, 1)))
         operations = 2 * gaussians * (2 * size + 1) + 40 * size**2
         name = f"Full-covariance posteriors, {gaussians}x{size}, a frame"

@@ -167,3 +167,12 @@ def test_damaged_audio_is_read_or_refused_cleanly(tmp_path, write, changes, leng
     if not survey_problems(read_data(path)):
         with contextlib.suppress(VoxshiftError):
             assert np.isfinite(read_wave(str(path), 8000, side=0)).all()
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, np.inf), (0.25, 0.5), (0.9, 1.3)])
+def test_plain_wav_reads_as_libsndfile_does(tmp_path, rng, start, end):
+    soundfile.write(tmp_path / "a.wav", rng.uniform(-1, 1, 8001), 8000)
+    with (tmp_path / "a.wav").open("ab") as file:
+        file.write(b"LIST\4\0\0\0INFO")
+    expected = soundfile.read(tmp_path / "a.wav", dtype="float32")[0][round(start * 8000) : round(min(end, 9) * 8000)]
+    np.testing.assert_array_equal(read_wave(str(tmp_path / "a.wav"), 8000, start, end), expected)

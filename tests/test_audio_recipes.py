@@ -130,3 +130,8 @@ def test_calibrating_on_the_adaptation_data_holds_its_speakers_out(voices, model
     plan = {**System.load(model).recipe, "backend": [*System.load(model).recipe["backend"], {"step": "calibrate"}]}
     direct = voxshift.train(voices / "train.tsv", adapt=voices / "adapt-labelled.tsv", recipe=plan, settings=settings)
     np.testing.assert_allclose(scored(found, voices).values, scored(direct, voices).values, atol=1e-3)
+
+
+def test_compare_refuses_test_speakers_that_were_trained_on(voices):
+    with pytest.raises(VoxshiftError, match=r"also in the training or adaptation data.*eval0, eval1"):
+        voxshift.compare(voices / "eval-labelled.tsv", test=voices / "eval-labelled.tsv", trials=voices / "trials")

@@ -214,3 +214,29 @@ def test_ubms_and_extractors_give_kaldis_likelihoods_and_ivectors(kaldi, frames,
     precision = np.eye(3) + np.einsum("c,cfr,cfs->rs", dense.sum(axis=0), weighted, extractor.loadings)
     ivector = np.linalg.solve(precision, prior + np.einsum("cfr,cf->r", weighted, dense.T @ frames["u0"])) - prior
     np.testing.assert_allclose(ivector, read_embeddings("ivectors").vectors[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("edges", ["true", "false"])
+def test_an_imported_extractor_gives_kaldis_ivectors(kaldi, voices, tmp_path, edges):
+    waves = sorted((voices / "wav").glob("train*.wav"))
+    (tmp_path / "wav.scp").write_text("".join(f"{own.stem} {own}\n" for own in waves))
+    write_map(tmp_path / "spk2utt", {f"train{n}": [f"train{n}_{take}" for take in range(6)] for n in range(40)})
+    kaldi(f"""
+        compute-mfcc-feats --dither=0 --sample-frequency=8000 --high-freq=3700 --snip-edges={edges} scp:wav.scp ark:mfcc
+        compute-vad --vad-energy-threshold=11 --vad-frames-context=2 --vad-proportion-threshold=0.3 ark:mfcc ark:vad
+        add-deltas ark:mfcc ark:- | apply-cmvn-sliding --center=true --cmn-window=100 ark:- ark:- |
+            select-voiced-frames ark:- ark:vad ark:feats
+        gmm-global-init-from-feats --num-gauss=8 --num-iters=4 ark:feats ubm
+        gmm-global-get-post --n=3 --min-post=0.025 ubm ark:feats ark:post
+        ivector-extractor-init --ivector-dim=6 --use-weights=false 'gmm-global-to-fgmm ubm -|' ie
+        ivector-extractor-acc-stats ie ark:feats ark:post acc
+        ivector-extractor-est ie acc ie
+        ivector-extract ie ark:feats ark:post ark:theirs.ark
+        ivector-compute-plda ark:spk2utt ark:theirs.ark plda
+    """)
+    features = {"cepstra": 13, "delta_window": 2, "normalise_frames": 100, "snip_edges": edges == "true"}
+    features |= {"vad_threshold": 11, "vad_context": 2, "vad_proportion": 0.3}
+    settings = {f"features.{key}": value for key, value in features.items()} | {"ubm.preselect": 3}
+    import_kaldi("plda", ubm="ubm", extractor="ie", settings=settings, output="m.vox")
+    errors = np.abs(voxshift.embed("m.vox", tmp_path).vectors - read_embeddings("theirs.ark").vectors)
+    assert np.median(errors) < 1e-4 and errors.max() < 0.05  # a posterior at the pruning limit can fall either way

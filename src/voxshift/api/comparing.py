@@ -14,7 +14,7 @@ from voxshift.api.reporting import by_name, studied
 from voxshift.api.scoring import score
 from voxshift.api.training import train
 from voxshift.data import Enrolment, Scores, Trials
-from voxshift.errors import VoxshiftError, refuse
+from voxshift.errors import VoxshiftError, listing, refuse
 from voxshift.io.enrolment import as_enrolment
 from voxshift.io.files import PathLike, check_output
 from voxshift.metrics import Cost, measure
@@ -59,6 +59,15 @@ def compare(
     known = conditions_of(key, listed if labels is None else labels, models)
     known.cells([*by, *equalise])  # these two refuse unknown conditions and ids before the long work
     known.speakers()
+    heard = {
+        name
+        for own in (*data, *filter(None, [adapt]))
+        for name in as_list(own, speaker_folders=own is not adapt).label("speaker")
+    }
+    if known.data and (both := sorted(heard & set(known.data.label("speaker")) - {""})):
+        raise VoxshiftError(
+            f"these test speakers are also in the training or adaptation data, which hides errors: {listing(both)}"
+        )
     scored: dict[str, Scores] = {}
     failures: dict[str, str] = {}
     with nullcontext(work) if work else TemporaryDirectory(prefix="voxshift-") as folder:

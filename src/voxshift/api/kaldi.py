@@ -142,6 +142,7 @@ def _front_end(ubm: PathLike, extractor: PathLike, recipe: Recipe, min_post: flo
     mixture, stored = kaldi_models.read_gmm(ubm), kaldi_models.read_extractor(extractor)
     if isinstance(mixture, kaldi_models.KaldiDiagGmm):
         aligner = FullGmm.of_diagonal(DiagonalGmm(mixture.weights, mixture.means, mixture.variances))
+        aligner = replace(aligner, prunes_twice=True)
     else:
         aligner = FullGmm(mixture.weights, mixture.means, np.linalg.inv(mixture.precisions))
     if stored.weight_projection.size:

@@ -7,6 +7,7 @@ import numpy as np
 from voxshift.compute.arrays import Array, Integers, blocks, namespace, put
 
 _VARIANCE_FLOOR = 1e-10
+_RUN = 16
 _WARP_BLOCK = 8192
 
 
@@ -59,7 +60,7 @@ def sliding_normalise(frames: Array, timeline: Timeline, chosen: Integers, width
     window, start, stop = put(np.cumsum(changes) - 1), start[changes], stop[changes]
 
     def window_means(values: Array) -> Array:
-        running = xp.cumulative_sum(values, axis=0, dtype=xp.float64, include_initial=True)
+        running = _running_sums(values)
         sums = xp.take(running, put(stop), axis=0)
         sums -= xp.take(running, put(start), axis=0)
         sums *= put(1 / (stop - start)[:, None])
@@ -75,6 +76,21 @@ def sliding_normalise(frames: Array, timeline: Timeline, chosen: Integers, width
         variances = window_means(xp.astype(frames, xp.float64) ** 2) - means**2
         result *= spread(xp.clip(variances, _VARIANCE_FLOOR, None) ** -0.5)
     return result
+
+
+def _running_sums(values: Array) -> Array:
+    """Row t is the float64 sum of the rows before t.
+
+    A cumulative sum down the columns goes a value at a time. Runs of rows that advance together go a vector at a time.
+    """
+    xp, (count, width) = namespace(values), values.shape
+    sums = xp.zeros((count // _RUN + 1, _RUN, width), dtype=xp.float64, device=values.device)
+    flat = xp.reshape(sums, (-1, width))
+    flat[1 : count + 1] = values
+    for step in range(1, _RUN):
+        sums[:, step] += sums[:, step - 1]
+    sums[1:] += xp.cumulative_sum(sums[:-1, -1], axis=0)[:, None]
+    return flat
 
 
 def warp(frames: Array, timeline: Timeline, width: int) -> Array:

@@ -29,11 +29,12 @@ def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple
     hops = lengths + span - 1
     firsts = np.cumsum(hops) - hops
     samples = np.zeros((hops.sum() + span) * hop, np.float32)
-    for wave, first, count in zip(waves, firsts, hops, strict=True):
+    for wave, first, count in zip(waves, firsts.tolist(), hops.tolist(), strict=True):
         if not settings.snip_edges and len(wave):
             wave = np.pad(wave, (settings.frame // 2 - hop // 2, settings.frame), "symmetric")
         used = wave[: count * hop]
-        np.multiply(used, _FULL_SCALE, out=samples[first * hop :][: len(used)])
+        samples[first * hop : first * hop + len(used)] = used
+    samples *= _FULL_SCALE
     grid = put(samples.reshape(-1, hop))
     xp = namespace(grid)
 

@@ -1,7 +1,7 @@
 """The full-covariance Gaussian mixture, and Gaussians whose posteriors come from elsewhere."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -33,6 +33,7 @@ class FullGmm(Aligner):
     covariances: Floats  # (C, F, F)
     preselect: int = 20
     least_posterior: float = 0.0  # smaller ones are dropped and the rest rescaled, as Kaldi's --min-post does
+    prunes_twice: bool = False  # first relative to the best, as its program for diagonal mixtures does
 
     @classmethod
     def of_diagonal(cls, model: DiagonalGmm, preselect: int = 20) -> "FullGmm":
@@ -87,6 +88,9 @@ class FullGmm(Aligner):
             shares = xp.reshape(shares, chosen.shape)
             sums, log_likelihoods = exponentiate_columns(shares)
             if self.least_posterior:
+                if self.prunes_twice:
+                    shares *= shares > self.least_posterior
+                    sums = xp.sum(shares, axis=0)
                 shares *= (shares >= self.least_posterior * sums) | (shares == 1)
                 sums = xp.sum(shares, axis=0)
             yield Aligned(rows, dense(chosen, shares / sums, len(self.weights)), terms, log_likelihoods)
@@ -95,7 +99,7 @@ class FullGmm(Aligner):
         return add(map(second_moments, self.aligned(Features(frames, np.array([len(frames)])))))
 
     def update(self, total: FullSums) -> "FullGmm":
-        return replace(FullGmm.of_sums(total, self.preselect), least_posterior=self.least_posterior)
+        return FullGmm.of_sums(total, self.preselect)
 
 
 @dataclass(frozen=True, eq=False)

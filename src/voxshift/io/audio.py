@@ -1,5 +1,7 @@
 """Audio files: checking them before long work starts, and reading them at a model's rate."""
 
+import io
+import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,9 +16,10 @@ from voxshift.compute.progress import tracking
 from voxshift.data import Segments
 from voxshift.data.segments import NO_SIDE
 from voxshift.errors import BadRecordings, VoxshiftError
-from voxshift.io import sphere
+from voxshift.io import plain_wav, sphere
 from voxshift.io.containers import Container, container_format
 from voxshift.io.files import reading
+from voxshift.io.plain_wav import PlainWav
 
 MAX_SECONDS = 6 * 3600  # of one segment, which is held in memory whole
 _OVERSHOOT = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
@@ -49,7 +52,10 @@ def survey(segments: Segments) -> Survey:
             advance()
     problems, found = {}, []
     for name, path, start, end, side in zip(
-        segments.ids, segments.paths, segments.starts, segments.ends, segments.sides, strict=True
+        segments.ids,
+        segments.paths,
+        *(own.tolist() for own in (segments.starts, segments.ends, segments.sides)),
+        strict=True,
     ):
         if isinstance(header := headers[path], str):
             problems[name] = header
@@ -70,20 +76,19 @@ def survey(segments: Segments) -> Survey:
     return Survey(np.array(durations), np.array(rates), list(stamps))
 
 
-def file_stamp(path: str) -> str:
+def file_stamp(path: str, status: os.stat_result | None = None) -> str:
     """Changes whenever the file may have."""
-    with reading(path):
-        status = Path(path).stat()
-    return f"{Path(path).absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    if status is None:
+        with reading(path):
+            status = Path(path).stat()
+    return f"{path} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _special(path: str) -> sphere.Sphere | Container | None:
+def _special(path: str, head: bytes) -> sphere.Sphere | Container | None:
     """The file's header, if it is of a kind that is not left to libsndfile."""
-    with Path(path).open("rb", buffering=0) as file:
-        head = file.read(8)
     if head.startswith(sphere.MAGIC):
         return sphere.Sphere.at(path)
-    return Container.at(path, kind) if (kind := container_format(head)) else None
+    return Container.at(path, kind) if (kind := container_format(head[:8])) else None
 
 
 def _header(path: str) -> tuple[float, int, int, str] | str:
@@ -91,9 +96,13 @@ def _header(path: str) -> tuple[float, int, int, str] | str:
     if not path:
         return "it has no path"
     try:
-        if not Path(path).stat().st_size:
+        with io.FileIO(path) as raw:
+            status, head = os.fstat(raw.fileno()), raw.read(plain_wav.SIZE)
+        if not head:
             return f"{path} is empty"
-        if own := _special(path):
+        if plain := PlainWav.of(head, status.st_size):
+            return plain.frames / plain.rate, plain.rate, 1, file_stamp(path, status)
+        if own := _special(path, head):
             return own.frames / own.rate, own.rate, own.channels, file_stamp(path)
         with soundfile.SoundFile(path) as file:
             declared = _DECLARED.search(file.extra_info)
@@ -112,8 +121,14 @@ def _header(path: str) -> tuple[float, int, int, str] | str:
 
 def read_wave(path: str, rate: int, start: float = 0, end: float = np.inf, side: int = NO_SIDE) -> Floats:
     """One channel at `rate`, with full scale 1."""
-    with reading(path):
-        if own := _special(path):
+    with reading(path), io.FileIO(path) as raw:
+        head = raw.read(plain_wav.SIZE)
+        if plain := PlainWav.of(head, os.fstat(raw.fileno()).st_size):
+            own_rate, (first, count) = plain.rate, _span(start, end, plain.rate, plain.frames)
+            samples = plain.read(raw.fileno(), first, count)[:, None]
+            if own_rate == rate and side <= 0 < count == len(samples):
+                return samples[:, 0]
+        elif own := _special(path, head):
             own_rate, (first, count) = own.rate, _span(start, end, own.rate, own.frames)
             if isinstance(own, sphere.Sphere) and not own.shortened:
                 samples = own.read(first, count)

@@ -24,7 +24,7 @@ from voxshift.io import cells
 from voxshift.io.files import PathLike, atomic, open_text
 from voxshift.io.sides import INDEXED, SECOND, SIDES
 
-_BLOCK_CHARACTERS = 1 << 24
+_BLOCK_CHARACTERS = 1 << 23
 _BLOCK_LINES = 1 << 20
 _LONGEST_LINE = 1 << 16
 
@@ -222,15 +222,16 @@ def _frames(file: TextIO, head: list[str], layout: _Layout, path: PathLike) -> I
     line, text = layout.header_lines + 1, "".join(head[layout.header_lines :])
     schema = dict.fromkeys([*layout.names, " extra"], pl.String)
     while text := text + file.read(_BLOCK_CHARACTERS) + file.readline():
-        if layout.separator == " " and ("\t" in text or "  " in text or "\n " in text or text[0] == " "):
-            text = re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", text))
+        content = text.encode()
+        if layout.separator == " " and _has_wide_gaps(content):
+            content = re.sub(rb"(?m)^ ", b"", re.sub(rb"[ \t]+", b" ", content))
         elif '"' in text:  # polars sees a quotation mark only right beside the separator
             edge = f"[{layout.separator}\n]"
-            text = re.sub(f'(?<={edge}) +(?=")|(?<=") +(?={edge})', "", text)
+            content = re.sub(f'(?<={edge}) +(?=")|(?<=") +(?={edge})'.encode(), b"", content)
         header = layout.separator.join(["x"] * len(schema)) + "\n"  # makes the width certain
         try:
             frame = pl.read_csv(
-                (header + text).encode(),
+                header.encode() + content,
                 separator=layout.separator,
                 infer_schema=False,
                 new_columns=list(schema),
@@ -247,6 +248,12 @@ def _frames(file: TextIO, head: list[str], layout: _Layout, path: PathLike) -> I
         _complain(frame, frame[" extra"].is_not_null(), " extra", "there is an extra cell, '{}'", path)
         yield frame
         text = ""
+
+
+def _has_wide_gaps(content: bytes) -> bool:
+    """Whether there is a tab, or a space after a blank. A substring search is slow on text so full of spaces."""
+    values = np.frombuffer(content, np.uint8)
+    return b"\t" in content or content[:1] == b" " or bool(np.any((values[1:] == 32) & (values[:-1] <= 32)))
 
 
 def _complain(frame: pl.DataFrame, wrong: Any, name: str, message: str, path: PathLike) -> None:

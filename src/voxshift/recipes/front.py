@@ -1,5 +1,6 @@
 """Training a front end on audio. Every stage goes through the work folder, so subsystems and reruns share them."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -25,6 +26,8 @@ from voxshift.system.codec import fingerprint
 from voxshift.system.corpus import Corpus
 from voxshift.system.parts import FrontEnd
 from voxshift.system.work import Work
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,12 +156,11 @@ class FrontTrainer:
         key = self._key(data, ubm, asdict(settings), asdict(self.plan.selection))
 
         def make() -> IvectorExtractor:
-            if (count := sum(each(len, shards, "Collecting statistics"))) < settings.rank:
-                raise VoxshiftError(
-                    f"{count} recordings cannot train an extractor of rank {settings.rank}: "
-                    f"add audio, or give --set extractor.rank={max(count // 3, 1)}"
-                )
-            return train_ivectors(ubm, shards, settings, np.random.default_rng(self.seed), self.work.steps(key))
+            count = sum(each(len, shards, "Collecting statistics"))
+            if (rank := min(settings.rank, max(count // 2, 1))) < settings.rank:
+                _log.warning("%d recordings support an extractor of rank %d, not %d", count, rank, settings.rank)
+            rng = np.random.default_rng(self.seed)
+            return train_ivectors(ubm, shards, replace(settings, rank=rank), rng, self.work.steps(key))
 
         return self.work.cached(key, make)
 

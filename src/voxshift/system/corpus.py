@@ -104,8 +104,8 @@ class Corpus:
         if self.waves:
             wave = resampled(self.waves[row], int(self.audio.rates[row]), rate, own.paths[row])
         else:
-            wave = read_wave(own.paths[row], rate, own.starts[row], own.ends[row], own.sides[row])
-        if len(wave) and wave.min() == wave.max():
+            wave = read_wave(own.paths[row], rate, own.starts.item(row), own.ends.item(row), own.sides.item(row))
+        if len(wave) and wave[0] == wave[len(wave) // 2] and wave.min() == wave.max():
             raise VoxshiftError(f"{own.paths[row]} is silent")
         channel = self.channels[row] if self.channels else None
         return channel(wave, rate) if channel else wave

@@ -32,7 +32,7 @@ class Work:
             Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)  # features are biometric
         except OSError as error:
             raise VoxshiftError(f"cannot make the work folder {folder}: {error.strerror}") from error
-        return cls(Path(folder))
+        return cls(Path(folder).absolute())  # a cluster's workers start elsewhere
 
     def __bool__(self) -> bool:
         """Whether it can hold anything. If not, no key need be worked out."""
