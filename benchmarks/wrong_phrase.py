@@ -11,6 +11,7 @@ import numpy as np
 import voxshift
 from voxshift.io.data import read_data
 from voxshift.io.enrolment import read_enrolment
+from voxshift.metrics import Roc
 
 task, model = Path(sys.argv[1], "passphrase"), voxshift.System.load(sys.argv[2])
 data, enrol = read_data(task / "eval-labelled.tsv"), read_enrolment(task / "enrol")
@@ -24,5 +25,5 @@ for name, rows in (
     ("Wrong speaker, right phrase", ~speaker & phrase),
     ("Right speaker, wrong phrase", speaker & ~phrase),
 ):
-    eer = voxshift.metrics.Roc.of(scores[rows | target], target[rows | target]).eer
+    eer = Roc.of(scores[rows | target], target[rows | target]).eer
     print(f"{name}: {accepted[rows].mean():.2%} accepted, EER {eer:.2%}")

@@ -12,9 +12,10 @@ from voxshift.backend.state import State
 from voxshift.backend.steps import STEPS
 from voxshift.backend.steps.jfa import Diagonal
 from voxshift.compute.em import run_em
-from voxshift.data import Stats
+from voxshift.data import Features, Stats
 from voxshift.data.labels import strings
 from voxshift.gmm.factors import FactorModel
+from voxshift.gmm.time import TimeSlices
 from voxshift.metrics import Roc
 from voxshift.scoring.jfa import Jfa
 from voxshift.scoring.supervectors import GmmMap, GmmNap
@@ -163,3 +164,16 @@ def test_nap_forms_no_square_matrix(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * (512 * 60) ** 2 / 20
+
+
+def test_the_phrase_check_hears_the_order_of_the_sounds(rng):
+    sounds, phrases, lengths = rng.normal(size=(5, F)), np.arange(100) % 2, rng.integers(10, 30, 100)
+    frames = np.concatenate(
+        [np.repeat(sounds[:: 1 - 2 * own], size, axis=0) for own, size in zip(phrases, lengths, strict=True)]
+    )
+    stats = TimeSlices(C, F).collect(Features((frames + rng.normal(size=frames.shape)).astype(np.float32), 5 * lengths))
+    data = Embeddings.of(stats.vectors, labels={"phrase": phrases})
+    scores = fitted(data, ("phrase-check", {"data": ("train",)})).backend.scorer.all_pairs(data.vectors)
+    same = phrases[:, None] == phrases
+    assert np.mean(scores[same] == 0) == pytest.approx(0.5, abs=0.01)
+    assert scores[~same].max() < scores[same].min()

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from voxshift.data import Trials as Trials
     from voxshift.demonstration import demo as demo
     from voxshift.errors import VoxshiftError as VoxshiftError
+    from voxshift.experiments.reproduction import reproduce as reproduce
     from voxshift.metrics import Cost as Cost
     from voxshift.metrics import Metrics as Metrics
     from voxshift.metrics.study import Study as Study
@@ -62,6 +63,7 @@ _MODULES = {
     "data": ("Embeddings", "Scores", "Segments", "Trials"),
     "demonstration": ("demo",),
     "errors": ("VoxshiftError",),
+    "experiments.reproduction": ("reproduce",),
     "metrics": ("Cost", "Metrics"),
     "metrics.study": ("Study",),
     "system.system": ("System",),

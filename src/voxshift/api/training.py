@@ -134,14 +134,7 @@ def adapt(
     if _trained_part(before) != _trained_part(plan):
         raise VoxshiftError("these settings change what was trained before adaptation: use `train`")
     lists, table = _in_domain(data, pools, speaker_folders), as_embeddings(embeddings)
-    check_needs(
-        plan,
-        lists,
-        audio=False,
-        stored_train=any(
-            own.first_adaptation or branch.base.train for own, branch in zip(plan.plans, system.branches, strict=False)
-        ),
-    )
+    check_needs(plan, lists, audio=False, trained=True)
 
     def vectors(own: Mapping[str, Segments | Embeddings]) -> dict[str, Embeddings]:
         return {

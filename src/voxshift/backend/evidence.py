@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from voxshift.backend.pairs import balanced_rows, realistic_pairs, speaker_folds
+from voxshift.backend.pairs import PERSON, balanced_rows, realistic_pairs, speaker_folds
 from voxshift.calibration.model import Evidence
 from voxshift.compute.arrays import Floats, Integers
 from voxshift.data import Comparison, Embeddings, Strings
@@ -27,19 +27,19 @@ _FEW_SPEAKERS = 30  # with fewer, the division into folds is repeated
 
 def held_out_evidence(data: Embeddings, speakers: Integers, refit: Refit, rng: np.random.Generator) -> Evidence | None:
     """From the rows of `data` whose speaker code is not negative; None if they make no trials of both kinds."""
-    data, voices = (
-        data.labelled({"speaker": strings(own if own >= 0 else "" for own in speakers.tolist())}),
-        int(speakers.max()) + 1,
-    )
+    data = data.labelled({"speaker": strings(own if own >= 0 else "" for own in speakers.tolist())})
+    named = data.label(PERSON)
+    people = encode(np.where(named == "", data.label("speaker"), "person " + named))[0] if named.any() else speakers
+    voices = int(people.max()) + 1
     parts: list[Evidence] = []
     for _ in range(0 if voices < 2 else 2 if voices < _FEW_SPEAKERS else 1):
         count = min(_FOLDS, voices // 2)
-        folds = speaker_folds(speakers, count, rng)
-        order = np.argsort(rng.permutation(voices + 1)[speakers], kind="stable")
+        folds = speaker_folds(people, count, rng)
+        order = np.argsort(rng.permutation(voices + 1)[people], kind="stable")
         for fold in range(count):
             rest = order[folds[order] != fold][:_MOST_REFIT_ROWS] if count > 1 else order
             held = balanced_rows(np.where(folds == fold, speakers, -1), _HELD_OUT_ROWS, rng)
-            parts += _scored(data.take(held), speakers[held], refit(data.ids[rest]), rng)
+            parts += _scored(data.take(held), people[held], refit(data.ids[rest]), rng)
     evidence = Evidence.join(parts) if parts else None
     return evidence if evidence and 0 < np.count_nonzero(evidence.target) < len(evidence.target) else None
 
@@ -48,7 +48,7 @@ def _scored(data: Embeddings, speakers: Integers, scoring: Scoring, rng: np.rand
     chosen, target = realistic_pairs(data)
     chosen |= chosen.T
     for count in _COUNTS:
-        members = _models(data, speakers, count)
+        members = _models(data, count)
         allowed, truth = chosen[members].all(axis=1), target[members[:, 0]]
         if not (allowed & truth).any() or not (allowed & ~truth).any():
             continue
@@ -59,9 +59,9 @@ def _scored(data: Embeddings, speakers: Integers, scoring: Scoring, rng: np.rand
         yield Evidence(scores, qualities, truth[models, tests], speakers[np.column_stack([members[models, 0], tests])])
 
 
-def _models(data: Embeddings, speakers: Integers, count: int) -> Integers:
+def _models(data: Embeddings, count: int) -> Integers:
     """(models, count) rows: recordings of one speaker and phrase, from one session as far as possible."""
-    voice = encode(zip(speakers.tolist(), data.label("phrase"), strict=True))[0]
+    voice = encode(zip(data.label("speaker"), data.label("phrase"), strict=True))[0]
     order = np.lexsort((encode(data.label("session"))[0], voice))
     members = order[np.arange(max(len(order) - count + 1, 0))[:, None] + np.arange(count)]
     return np.asarray(members[voice[members[:, 0]] == voice[members[:, -1]]])

@@ -41,7 +41,7 @@ class Backend:
 
     def views(self, vectors: Floats) -> list[View]:
         """For clustering."""
-        return [(self.scorer, self.chain(vectors))]
+        return [(self.scorer, self.chain(vectors))] if self.scorer.tells_speakers else []
 
     def _normalised(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Qualities]:
         inputs = trials.enrolment.vectors

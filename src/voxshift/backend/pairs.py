@@ -6,6 +6,8 @@ from voxshift.compute.arrays import Integers, Mask
 from voxshift.data import Embeddings
 from voxshift.data.labels import encode
 
+PERSON = "person who speaks"  # a label for the real speaker, where `speaker` stands for a speaker and a phrase
+
 _FEWEST_PAIRS = 50
 _MOST_PER_SPEAKER = 16
 
@@ -30,6 +32,8 @@ def realistic_pairs(data: Embeddings) -> tuple[Mask, Mask]:
             targets = np.count_nonzero(narrower & target)
             if min(targets, np.count_nonzero(narrower) - targets) >= _FEWEST_PAIRS:
                 chosen = narrower
+    if PERSON in data.labels:  # the right speaker with the wrong phrase
+        chosen |= np.triu(np.logical_and(*same_and_known(PERSON)) & labelled & ~target, 1)
     return chosen, target
 
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from voxshift.compute.progress import shown_by, tracking
 from voxshift.compute.scope import setting
-from voxshift.errors import VoxshiftError
+from voxshift.errors import VoxshiftError, extra
 
 _Shard = TypeVar("_Shard")
 _Result = TypeVar("_Result")
@@ -71,6 +71,13 @@ def cluster_for(shards: Sequence[Any]) -> Any:
 def job_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return _jobs.get() or cores or 1
+
+
+def pytorch() -> Any:
+    """PyTorch, on no more threads than there are jobs."""
+    torch = extra("torch", "torch")
+    torch.set_num_threads(job_count())
+    return torch
 
 
 def each(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], label: str = "") -> Iterator[_Result]:

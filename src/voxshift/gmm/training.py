@@ -31,8 +31,9 @@ class UbmSettings:
 
     # "diagonal" and "full" are mixtures of the features, and "bottleneck" a diagonal one of the network's. The rest
     # take their classes from the network, or from the data's `posteriors` column if `given`: "borrowed" keeps using
-    # those posteriors, and "supervised" only builds a full mixture from them.
-    kind: Literal["diagonal", "full", "bottleneck", "borrowed", "supervised"] = "diagonal"
+    # those posteriors, and "supervised" only builds a full mixture from them. "time" is not trained: its classes
+    # are positions in the recording.
+    kind: Literal["diagonal", "full", "bottleneck", "borrowed", "supervised", "time"] = "diagonal"
     given: bool = False
     gaussians: Annotated[int, Interval(ge=1, le=16384)] = 256
     iterations: Positive = 6  # at the full size

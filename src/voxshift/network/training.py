@@ -9,10 +9,11 @@ import numpy as np
 from annotated_types import Gt
 
 from voxshift.compute.arrays import Integers, get, torch_device
+from voxshift.compute.parallel import pytorch
 from voxshift.compute.progress import tracking
 from voxshift.data import Features
 from voxshift.data.settings import Pools, Positive
-from voxshift.errors import VoxshiftError, extra
+from voxshift.errors import VoxshiftError
 from voxshift.network.tdnn import DILATIONS, REACH, Tdnn, bottleneck, logits, padded
 
 _CHUNK = 32  # frames that share their context
@@ -38,7 +39,7 @@ class NetworkSettings:
 def train_network(
     features: Features, targets: Integers, classes: int, settings: NetworkSettings, rng: np.random.Generator
 ) -> Tdnn:
-    torch, device = extra("torch", "torch"), torch_device() or "cpu"
+    torch, device = pytorch(), torch_device() or "cpu"
     frames, rows = padded(features)
     if len(rows) < 4 * _CHUNK:
         raise VoxshiftError(f"{len(rows)} frames of speech are too few to train a network")

@@ -17,6 +17,7 @@ from voxshift.extract.ivector import IvectorExtractor, train_ivectors
 from voxshift.extract.statistics import StatisticsExtractor
 from voxshift.gmm.aligner import Aligner
 from voxshift.gmm.full import Borrowed, FullGmm, FullSums, given_posteriors, second_moments
+from voxshift.gmm.time import TimeSlices
 from voxshift.gmm.training import train_ubm
 from voxshift.network.tdnn import OnBottleneck, Tdnn
 from voxshift.network.training import train_network
@@ -84,6 +85,8 @@ class FrontTrainer:
         return Lazy(load, [(own, rows) for own in data for group in own.groups for rows in own.corpus.shards(group)])
 
     def _ubm(self) -> Aligner:
+        if self.plan.ubm.kind == "time":
+            return TimeSlices(self.plan.ubm.gaussians, self.plan.features.dimension)
         settings, data = self.plan.ubm, self._chosen(self.plan.ubm.data, self.plan.ubm.enough)
         shards, rng = self._features(data), np.random.default_rng(self.seed)
         network = self._network() if settings.needs_network else None

@@ -17,15 +17,15 @@ _log = logging.getLogger(__name__)
 Lists = Mapping[str, Segments | Embeddings]
 
 
-def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, stored_train: bool = False) -> None:
-    """`audio`: the front end is to be trained. `stored_train`: a model stands in for the training set."""
-    backends = [plan.backend[plan.first_adaptation if stored_train else 0 :] for plan in recipe.plans]
+def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, trained: bool = False) -> None:
+    """`audio`: the front end is to be trained. `trained`: only the steps that `adapt` refits are to run."""
+    backends = [plan.backend[plan.first_adaptation if trained else 0 :] for plan in recipe.plans]
     stages = [(step.name, step.data) for steps in backends for step in steps if TRAIN in pools or not step.optional]
     if audio:
         stages += [stage for plan in recipe.plans for stage in plan.audio_stages]
-    elif not stored_train and recipe.extractor.kind == "statistics":
+    elif not trained and recipe.extractor.kind == "statistics":
         raise VoxshiftError("this recipe works on the statistics of audio, and cannot use embeddings")
-    present = {*pools, *([TRAIN] if stored_train else [])}
+    present = {*pools, *([TRAIN] if trained else [])}
     named = {Selection.parse(text).pool for _, data in stages for text in data}
     if unused := sorted(set(pools) - named - {TRAIN, ADAPT}):
         raise VoxshiftError(f"no stage of the recipe uses the pool '{unused[0]}'")
@@ -37,7 +37,7 @@ def check_needs(recipe: Recipe, pools: Lists, *, audio: bool, stored_train: bool
             raise VoxshiftError(f"{name} needs the pool '{absent[0]}': give --pool {absent[0]}=DATA")
         if wanted and not wanted & present and (TRAIN in wanted or name in TABLES):
             raise VoxshiftError(f"{name} needs {'a training set' if TRAIN in wanted else 'adaptation data'}")
-    if recipe.split and not stored_train:
+    if recipe.split and not trained:
         if TRAIN not in pools or not any(pools[TRAIN].label(recipe.split)):
             raise VoxshiftError(
                 f"the recipe is split by `{recipe.split}`, which the training data lacks: add it, or give --set split="

@@ -1,6 +1,7 @@
 """What every scorer does, and how a list of trials is run through one."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _GATHER_COST = 40  # one gathered pair costs about as much as this many entries 
 
 class Scorer(ABC):
     """Each side is prepared once, as one row for each model or recording, and rows are then compared."""
+
+    tells_speakers: ClassVar[bool] = True
 
     @abstractmethod
     def enrol(self, vectors: Floats, owners: Integers | None = None) -> Floats:

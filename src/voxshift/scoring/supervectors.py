@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxshift.compute.arrays import Floats, Integers
+from voxshift.compute.arrays import Array, Floats, Integers, namespace
 from voxshift.data import Stats
+from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.scorer import Scorer, pooled
 
 
@@ -68,3 +69,27 @@ class GmmNap(Scorer):
 
     def _scaled(self, rows: Floats) -> Floats:
         return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12) if self.cosine else rows
+
+
+@dataclass(frozen=True)
+class PhraseCheck(Scorer):
+    """How much less alike two recordings' courses in time are than repetitions of one phrase; never above 0.
+
+    It takes the statistics of time slices, and measures the cosine between their means. Since it is capped, fusing it
+    penalises a wrong phrase and leaves trials of the right one as they are.
+    """
+
+    tells_speakers = False
+
+    gaussians: int
+    usual: float  # the cosine from which the phrase counts as the same
+
+    def enrol(self, vectors: Floats, owners: Integers | None = None) -> Floats:
+        return self.test(pooled(vectors, owners)[0])
+
+    def test(self, vectors: Floats) -> Floats:
+        means = adapted_means(Stats.of_vectors(vectors, self.gaussians), 1e-3)
+        return Cosine().test((means - means.mean(axis=1, keepdims=True)).reshape(len(means), -1))
+
+    def compare(self, enrolled: Array, tests: Array) -> Array:
+        return namespace(enrolled).clip(super().compare(enrolled, tests) - self.usual, None, 0)

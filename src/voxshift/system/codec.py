@@ -22,6 +22,7 @@ from voxshift.features import FeatureSettings
 from voxshift.gmm.diagonal import DiagonalGmm
 from voxshift.gmm.factors import FactorModel
 from voxshift.gmm.full import Borrowed, FullGmm
+from voxshift.gmm.time import TimeSlices
 from voxshift.network.tdnn import OnBottleneck, Tdnn
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.heavy_tailed import HeavyTailedPlda
@@ -29,7 +30,7 @@ from voxshift.scoring.jfa import Jfa
 from voxshift.scoring.normalisation import GroupedNorm, ScoreNorm
 from voxshift.scoring.plda import Plda
 from voxshift.scoring.psda import Psda
-from voxshift.scoring.supervectors import GmmMap, GmmNap
+from voxshift.scoring.supervectors import GmmMap, GmmNap, PhraseCheck
 from voxshift.system.parts import Branch, FrontEnd, Given
 from voxshift.system.pretrained import Pretrained
 from voxshift.transforms.chain import Affine, Chain, LengthNorm
@@ -63,6 +64,7 @@ _CLASSES: dict[str, type] = {
     "length-norm": LengthNorm,
     "moments": Moments,
     "on-bottleneck": OnBottleneck,
+    "phrase-check": PhraseCheck,
     "plda": Plda,
     "pretrained": Pretrained,
     "psda": Psda,
@@ -74,6 +76,7 @@ _CLASSES: dict[str, type] = {
     "stats": Stats,
     "stored-pool": StoredPool,
     "tdnn": Tdnn,
+    "time-slices": TimeSlices,
 }
 _NAMES = {kind: name for name, kind in _CLASSES.items()}
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from voxshift.compute.arrays import Floats, Integers, get, torch_device
+from voxshift.compute.parallel import pytorch
 from voxshift.compute.progress import tracking
 from voxshift.errors import VoxshiftError, extra
 
@@ -18,7 +19,7 @@ def phonetic_classes(
     """A class for each of the `times` (seconds) of each wave. Only safetensors are loaded, and no remote code."""
     from sklearn.cluster import MiniBatchKMeans
 
-    torch, transformers, device = extra("torch", "torch"), extra("transformers", "network"), torch_device() or "cpu"
+    torch, transformers, device = pytorch(), extra("transformers", "network"), torch_device() or "cpu"
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

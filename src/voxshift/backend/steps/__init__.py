@@ -24,7 +24,7 @@ from voxshift.backend.steps.languages import ClusterLanguages
 from voxshift.backend.steps.lda import Lda
 from voxshift.backend.steps.length_norm import NormaliseLength
 from voxshift.backend.steps.nap import Nap, ScoreByKernel
-from voxshift.backend.steps.phrases import SpeakerAndPhrase
+from voxshift.backend.steps.phrases import CheckPhrase, SpeakerAndPhrase
 from voxshift.backend.steps.plda import TrainPlda
 from voxshift.backend.steps.psda import TrainPsda
 from voxshift.backend.steps.score_norm import NormaliseScores
@@ -72,6 +72,7 @@ _ALL: tuple[type[Step], ...] = (
     TrainResidual,
     ScoreByKernel,
     Nap,
+    CheckPhrase,
     NormaliseScores,
     GenderLanguageNorm,
     Calibrate,

@@ -9,9 +9,9 @@ from voxshift.backend.pool import VectorPool
 from voxshift.backend.state import ADAPT, State
 from voxshift.backend.step import Step
 from voxshift.compute.arrays import Floats, blocks
+from voxshift.compute.parallel import pytorch
 from voxshift.compute.progress import tracking
 from voxshift.data.settings import Pools, Positive, Scale
-from voxshift.errors import extra
 
 _BATCH = 256
 _MOST_ROWS = 20_000  # of each domain, for training
@@ -39,7 +39,7 @@ class Aeda(Step):
     dictionary: Positive = 1500
 
     def fit(self, state: State) -> State:
-        torch, rng = extra("torch", "torch"), state.rng()
+        torch, rng = pytorch(), state.rng()
         source, target = state.pool(), state.pool(self.data)
         outside, inside = (
             torch.from_numpy(((own.embeddings.vectors - own.moments.mean) / _spread(own)).astype(np.float32))
