@@ -47,7 +47,7 @@ def change(result: Result, baseline: Result) -> str:
     if result is baseline:
         return "baseline"
     found = Change.of(result.figures[EER] - baseline.figures[EER], baseline.draws[EER], result.draws[EER])
-    return f"{found.value:+.1f} ({found.low:+.1f} to {found.high:+.1f})"
+    return f"{found.value:+z.1f} ({found.low:+z.1f} to {found.high:+z.1f})"
 
 
 def compared(title: str, columns: Mapping[str, Mapping[str, Result]], *, cost: bool = True) -> Table:
