@@ -8,7 +8,7 @@ import voxshift
 from voxshift import Embeddings
 from voxshift.backend.state import State
 from voxshift.backend.steps import STEPS
-from voxshift.data import Features
+from voxshift.data import Features, Stats
 from voxshift.extract.ivector import ExtractorSettings, train_ivectors
 from voxshift.gmm.diagonal import DiagonalGmm
 from voxshift.gmm.selection import FrameSelection
@@ -98,8 +98,44 @@ def test_frame_selection_helps_when_training_speech_is_mostly_other_sounds(selec
         extractor = train_ivectors(ubm, [stats], ExtractorSettings(rank=10), np.random.default_rng(0))
         data = Embeddings.of(extractor.embed(stats), labels={"speaker": np.arange(len(stats)) // takes})
         backend = STEPS["lda"](dimension=6).fit(State.of({"train": data})).backend
-        pairs = np.triu_indices(len(test), 1)
-        scores = backend.scorer.all_pairs(backend.chain(extractor.embed(test)))[pairs]
-        return Roc.of(scores, pairs[0] // takes == pairs[1] // takes).eer
+        return pair_eer(backend.scorer.all_pairs(backend.chain(extractor.embed(test))), takes)
 
     assert error(FrameSelection(**selection)) < 0.8 * error(FrameSelection())
+
+
+def pair_eer(scores, takes):
+    first, second = np.triu_indices(len(scores), 1)
+    return Roc.of(scores[first, second], first // takes == second // takes).eer
+
+
+@pytest.mark.parametrize("ranks", [{"within": 2, "between": 1}, {"within": 0, "total": 3}])
+def test_removing_speaker_directions_helps_when_one_of_them_drowns_the_rest(ranks, rng):
+    voices, channels = rng.normal(0, 0.15, (60, 20)) * [8, *[1] * 19], rng.normal(0, 0.5, (60, 2))
+
+    def recorded(speakers):
+        owners, counts = np.arange(4 * speakers) // 4, np.full((4 * speakers, 10), 20.0)
+        shifts = rng.normal(size=(speakers, 20))[owners] @ voices.T + rng.normal(size=(len(owners), 2)) @ channels.T
+        offsets = 20 * shifts + np.sqrt(20) * rng.normal(size=shifts.shape)
+        stats = Stats(counts.astype(np.float32), offsets.reshape(-1, 10, 6).astype(np.float32))
+        return Embeddings.of(stats.vectors, labels={"speaker": owners})
+
+    state, test = STEPS["gmm-kernel"]().fit(State.of({"train": recorded(200)}, gaussians=10)), recorded(60)
+
+    def error(**own):
+        return pair_eer(STEPS["nap"](**own).fit(state).backend.scorer.all_pairs(test.vectors), 4)
+
+    assert error(**ranks) < 0.5 * error(within=2)
+
+
+def test_a_ubm_of_the_phrase_helps_when_other_speech_has_other_sounds(rng):
+    phrase, other, voices = rng.normal(0, 2, (8, 8)), rng.normal(0, 2, (8, 8)), rng.normal(0, 0.1, (8, 8, 6))
+    sounds = np.repeat([phrase + voices @ voice for voice in rng.normal(size=(60, 6))], 4, axis=0)
+    frames = np.concatenate([own[rng.integers(8, size=80)] + rng.normal(size=(80, 8)) for own in sounds])
+    test = Features(frames.astype(np.float32), np.full(len(sounds), 80))
+
+    def error(means):
+        vectors = DiagonalGmm(np.full(8, 1 / 8), means, np.ones((8, 8))).collect(test).vectors
+        state = STEPS["gmm-kernel"]().fit(State.of({"train": Embeddings.of(vectors)}, gaussians=8))
+        return pair_eer(state.backend.scorer.all_pairs(vectors), 4)
+
+    assert error(phrase) < 0.7 * error(other)

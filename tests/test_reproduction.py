@@ -10,9 +10,9 @@ from voxshift.experiments.corpora import read_corpora
 from voxshift.experiments.lab import Lab, Start, plan_of
 from voxshift.system.work import Work
 
-DOMAIN = 'adapt = "{0}/adapt-labelled.tsv"\ntest = "{0}/eval-labelled.tsv"\ntrials = "{0}/trials"\n'
+DOMAIN = 'adapt = "adapt-labelled.tsv"\ntest = "eval-labelled.tsv"\ntrials = "trials"\n'
 LISTS = f"""
-train = "{{0}}/train.tsv"
+train = "train.tsv"
 [domain-mismatch.phone]
 {DOMAIN}
 [sre16]
@@ -20,17 +20,17 @@ train = "{{0}}/train.tsv"
 [passphrase]
 {DOMAIN}
 [channels]
-telephone = "{{0}}/adapt-labelled.tsv"
-microphone = "{{0}}/train.tsv"
-interview = "{{0}}/train.tsv"
-test = "{{0}}/eval-labelled.tsv"
-trials.forward = "{{0}}/trials"
+telephone = "adapt-labelled.tsv"
+microphone = "train.tsv"
+interview = "train.tsv"
+test = "eval-labelled.tsv"
+trials.forward = "trials"
 reverse.backward = "forward"
 [sizes]
 gaussians = 4
 few_gaussians = 4
-rank = 12
-lda = 8
+rank = 8
+lda = 6
 channel_rank = 2
 minutes = 0.2
 teacher = "ubm"
@@ -40,13 +40,18 @@ draws = 10
 
 @pytest.fixture
 def lists(voices, tmp_path):
-    (tmp_path / "lists.toml").write_text(LISTS.format(voices.as_posix()))
+    """With the first few speakers of each list of the synthetic voices."""
+    for name, speakers in (("train", 10), ("adapt", 10), ("adapt-labelled", 10), ("eval-labelled", 10)):
+        rows = (voices / f"{name}.tsv").read_text().splitlines(keepends=True)[: 1 + 6 * speakers]
+        (tmp_path / f"{name}.tsv").write_text("".join(rows).replace("wav/", f"{voices.as_posix()}/wav/"))
+    (tmp_path / "trials").write_text((voices / "trials").read_text())
+    (tmp_path / "lists.toml").write_text(LISTS)
     return tmp_path / "lists.toml"
 
 
 @pytest.mark.parametrize(
     ("paper", "tables", "plots"),
-    [("domain-mismatch", 9, 2), ("sre16", 4, 0), ("passphrase", 7, 1), ("channels", 9, 4)],
+    [("domain-mismatch", 9, 2), ("sre16", 4, 0), ("passphrase", 7, 1), ("channels", 10, 4)],
 )
 def test_a_paper_gets_its_tables_and_plots_and_a_rerun_fits_nothing(paper, tables, plots, cli, lists, monkeypatch):
     if paper == "sre16":

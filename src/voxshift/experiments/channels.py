@@ -30,7 +30,6 @@ _SWEEPS = {TELEPHONE: (1, 2, 4, 6, 10), MICROPHONE: (1, 2, 4, 6, 10), INTERVIEW:
 _STACKED = {TELEPHONE: 2, MICROPHONE: 4, INTERVIEW: 1}
 _PLOTTED = 4
 _FEW_SPEAKERS = 6
-_NORM = NormaliseScores((TELEPHONE,), kind="zt", size=500)
 
 
 def run(lab: Lab) -> Iterator[Part]:
@@ -50,8 +49,8 @@ def run(lab: Lab) -> Iterator[Part]:
     plain = Start(pools, gaussians=sizes.few_gaussians)
     voices = Start(pools, [TrainJfa((TELEPHONE,), sizes.rank)], sizes.few_gaussians)
 
-    def results(steps: Sequence[Step], start: Start = voices) -> list[Result]:
-        scores = lab.scores(start, [*steps, _NORM], trials)
+    def results(steps: Sequence[Step], start: Start = voices, cohort: str = TELEPHONE) -> list[Result]:
+        scores = lab.scores(start, [*steps, NormaliseScores((cohort,), kind="zt", size=500)], trials)
         masks = (condition == index for index in range(len(keys)))
         return [lab.measured(scores[own], protocol.key.take(own), COSTS["sre08"]) for own in masks]
 
@@ -85,6 +84,12 @@ def run(lab: Lab) -> Iterator[Part]:
         "stacked as in Table 5, then SVD": results([*first, replace(last, reduce=len(_SETS) * sizes.channel_rank)]),
     }
     yield table(f"Table 7: a total rank of {len(_SETS) * sizes.channel_rank}", low)
+
+    systems = {f"{name} alone": [trained(units, name)] for name, units in _STACKED.items()}
+    systems |= {"stacked": stacked(_STACKED), "retrained": [trained(sum(_STACKED.values()), *_SETS)]}
+    rows = {"MAP": results([ScoreByMap()], plain, MICROPHONE)}
+    rows |= {name: results(own, cohort=MICROPHONE) for name, own in systems.items()}
+    yield table("With the microphone set as the cohort", rows)
     yield from _subspaces(lab, voices, stacked(dict.fromkeys(_SETS, _PLOTTED)))
 
 
