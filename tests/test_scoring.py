@@ -106,3 +106,10 @@ def test_score_normalisation_matches_its_definition(kind, top, rng):
     scorer, first = Cosine(), np.array([0])
     statistics = ScoreNorm(kind, cohort, top).statistics(scorer, scorer.enrol(enrol[None]), scorer.test(test[None]))
     assert statistics.apply(np.array([cosine(enrol, test)]), first, first) == pytest.approx([expected])
+
+
+def test_single_precision_products_give_the_same_plda(rng):
+    data = SpeakerScatter.of(*random_plda(30, rng, strength=50).sample(rng.integers(1, 20, 2000), rng))
+    start = train_plda(data, 0, 0, 0)
+    single, double = (run_em(PldaEstimator(start, 30, own), [data], 5)[0].model for own in (np.float32, np.float64))
+    np.testing.assert_allclose(single.psi, double.psi, rtol=2e-3)

@@ -101,6 +101,13 @@ def exponentiate_columns(logs: Array) -> tuple[Array, Array]:
     return sums, peak + xp.log(sums)
 
 
+def windows(signal: Array, size: int, step: int) -> Array:
+    """A view of every `step`th run of `size` values."""
+    if namespace(signal) is np:
+        return np.lib.stride_tricks.sliding_window_view(signal, size)[::step]
+    return signal.unfold(0, size, step)
+
+
 def largest(values: Array, count: int) -> Array:
     """The `count` largest values of each row, in no particular order."""
     if namespace(values) is np:

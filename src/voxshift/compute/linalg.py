@@ -28,9 +28,20 @@ def power(covariance: Floats, exponent: float) -> Floats:
 
 def diagonalise(matrix: Floats, reference: Floats) -> tuple[Floats, Floats]:
     """Ratios e, largest first, and a basis V with V' reference V = I and V' matrix V = diag(e)."""
-    whitener = np.linalg.inv(np.linalg.cholesky(reference))
+    whitener = _inverse_of_lower(np.linalg.cholesky(reference))
     ratios, rotation = eigen(whitener @ matrix @ whitener.T)
     return ratios, whitener.T @ rotation
+
+
+def _inverse_of_lower(triangle: Floats) -> Floats:
+    """By halves, so that nearly all the work is matrix products."""
+    if len(triangle) <= 48:
+        return np.linalg.inv(triangle)
+    half, inverse = len(triangle) // 2, np.zeros_like(triangle)
+    inverse[:half, :half] = _inverse_of_lower(triangle[:half, :half])
+    inverse[half:, half:] = _inverse_of_lower(triangle[half:, half:])
+    inverse[half:, :half] = -inverse[half:, half:] @ (triangle[half:, :half] @ inverse[:half, :half])
+    return inverse
 
 
 def excess(matrix: Floats, reference: Floats) -> Floats:

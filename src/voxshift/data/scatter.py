@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -108,6 +109,17 @@ class SpeakerScatter:
     def between(self) -> Floats:
         """The covariance of the speakers' means, their noise included."""
         return _outer((self.means - self.mean) * np.sqrt(self.weights / self.speakers)[:, None])
+
+    def speakers_around(self, point: Floats) -> Floats:
+        """The scatter of the speakers' means about a point, with each counted once for every recording."""
+        return self.recordings * self._by_recording.around(point)
+
+    @cached_property
+    def _by_recording(self) -> Moments:
+        shares = self.weights * self.counts / self.recordings
+        return Moments(
+            self.recordings, shares @ self.means, _outer((self.means - shares @ self.means) * np.sqrt(shares)[:, None])
+        )
 
     def weighted(self, weight: float) -> "SpeakerScatter":
         return replace(self, weights=weight * self.weights, residual=weight * self.residual)

@@ -60,37 +60,41 @@ def sliding_normalise(frames: Array, timeline: Timeline, chosen: Integers, width
     window, start, stop = put(np.cumsum(changes) - 1), start[changes], stop[changes]
 
     def window_means(values: Array) -> Array:
-        running = _running_sums(values)
-        sums = xp.take(running, put(stop), axis=0)
-        sums -= xp.take(running, put(start), axis=0)
-        sums *= put(1 / (stop - start)[:, None])
+        sums = _window_sums(values, start, stop)
+        sums /= xp.astype(put((stop - start)[:, None]), values.dtype)
         return sums
 
     def spread(values: Array) -> Array:
-        return xp.take(xp.astype(values, xp.float32), window, axis=0)
+        return xp.take(xp.astype(values, xp.float32, copy=False), window, axis=0)
 
-    means = window_means(frames)
+    exact = xp.astype(frames, xp.float64) if variance else frames
+    means = window_means(exact)
     result = xp.take(frames, put(chosen), axis=0)
     result -= spread(means)
     if variance:
-        variances = window_means(xp.astype(frames, xp.float64) ** 2) - means**2
+        variances = window_means(exact**2) - means**2
         result *= spread(xp.clip(variances, _VARIANCE_FLOOR, None) ** -0.5)
     return result
 
 
-def _running_sums(values: Array) -> Array:
-    """Row t is the float64 sum of the rows before t.
+def _window_sums(values: Array, start: Integers, stop: Integers) -> Array:
+    """The sums of the rows from each start to each stop, in the values' precision.
 
-    A cumulative sum down the columns goes a value at a time. Runs of rows that advance together go a vector at a time.
+    A cumulative sum down the columns goes a value at a time, and needs float64. So it runs only over the totals of
+    short runs of rows, and a product with a triangle of ones gives the sums within each run.
     """
     xp, (count, width) = namespace(values), values.shape
-    sums = xp.zeros((count // _RUN + 1, _RUN, width), dtype=xp.float64, device=values.device)
-    flat = xp.reshape(sums, (-1, width))
-    flat[1 : count + 1] = values
-    for step in range(1, _RUN):
-        sums[:, step] += sums[:, step - 1]
-    sums[1:] += xp.cumulative_sum(sums[:-1, -1], axis=0)[:, None]
-    return flat
+    runs = xp.concat([values, xp.zeros((_RUN - count % _RUN, width), dtype=values.dtype, device=values.device)])
+    runs = xp.reshape(runs, (-1, _RUN, width))
+    within = xp.astype(put(np.tri(_RUN, k=-1)), values.dtype) @ runs
+    before = xp.cumulative_sum(within[:, -1] + runs[:, -1], axis=0, dtype=xp.float64, include_initial=True)
+    within, first, last = xp.reshape(within, (-1, width)), start // _RUN, stop // _RUN
+    changes = np.diff(first + last, prepend=-1) != 0
+    whole = xp.take(before, put(last[changes]), axis=0) - xp.take(before, put(first[changes]), axis=0)
+    sums = xp.take(xp.astype(whole, values.dtype), put(np.cumsum(changes) - 1), axis=0)
+    sums += xp.take(within, put(stop), axis=0)
+    sums -= xp.take(within, put(start), axis=0)
+    return sums
 
 
 def warp(frames: Array, timeline: Timeline, width: int) -> Array:

@@ -1,8 +1,8 @@
 """Log mel filterbanks and MFCC, by Kaldi's definitions.
 
-Pre-emphasis, the window and the zero-padded DFT are all linear in a frame, so they fold into one matrix that holds
-only the bins under the mel filters. At speech frame sizes, that one product is faster than the passes and the FFT
-that it replaces.
+The window and the zero-padded DFT are linear in a frame, so they fold into matrices that hold only the bins under the
+mel filters. The window is symmetric, so the cosine part needs only the sum of a frame's two halves, mirrored, and the
+sine part their difference. At speech frame sizes, those two products are faster than a window and an FFT.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, Integers, blocks, namespace, put
+from voxshift.compute.arrays import Array, Floats, Integers, blocks, namespace, put, windows
 from voxshift.errors import VoxshiftError
 from voxshift.features.settings import FeatureSettings
 
@@ -35,20 +35,31 @@ def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple
         used = wave[: count * hop]
         samples[first * hop : first * hop + len(used)] = used
     samples *= _FULL_SCALE
-    grid = put(samples.reshape(-1, hop))
-    xp = namespace(grid)
+    signal, kept = put(samples), 1 - settings.preemphasis
+    xp, emphasised = namespace(signal), signal * 1
+    emphasised[1:] -= settings.preemphasis * signal[:-1]
+    plain, tilted = (windows(own, settings.frame, hop) for own in (signal, emphasised))
 
-    transform, filters, cosines = (put(matrix) for matrix in _matrices(settings))
-    bins, widths = filters.shape[0], np.diff(np.minimum(np.arange(span + 1) * hop, settings.frame))
-    average = put(np.full((settings.frame, 1), 1 / settings.frame, np.float32))
-    bands, energies = [], []
+    even_part, odd_part, filters, cosines = (put(matrix) for matrix in _matrices(settings))
+    half, bands, energies = even_part.shape[0], [], []
+    scratch = xp.empty((2, _BLOCK, half), dtype=xp.float32, device=signal.device)
     for rows in blocks(int(hops.sum()) + 1, _BLOCK):
-        frames = xp.concat([grid[rows.start + k : rows.stop + k, :width] for k, width in enumerate(widths)], axis=1)
-        frames -= frames @ average
-        energies.append(xp.vecdot(frames, frames))
-        power = frames @ transform
+        frames, head = plain[rows], tilted[rows, :half]
+        sums = xp.vecdot(frames, xp.ones_like(frames[:1]))
+        energies.append(xp.vecdot(frames, frames) - sums * (sums / settings.frame))
+        even, odd = scratch[0, : frames.shape[0]], scratch[1, : frames.shape[0]]
+        even[...], odd[...] = xp.flip(tilted[rows, -half:], axis=1), head
+        odd -= even
+        even += head
+        first = kept * frames[:, 0] - head[:, 0]  # a frame's first sample is its own predecessor
+        even[:, 0] += first
+        odd[:, 0] += first
+        even -= (2 * kept / settings.frame) * sums[:, None]  # what pre-emphasis leaves of the frame's mean
+        power, other = even @ even_part, odd @ odd_part
         power *= power
-        bands.append(power[:, :bins] @ filters + power[:, bins:] @ filters)
+        other *= other
+        power += other
+        bands.append(power @ filters)
 
     whole = put(np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()))
     log_bands, log_energy = (
@@ -63,30 +74,32 @@ def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple
 
 
 @cache
-def _matrices(settings: FeatureSettings) -> tuple[Floats, Floats, Floats]:
-    """Frame to real and imaginary parts (frame, 2 bins), mel filters (bins, bands), liftered DCT (bands, cepstra)."""
+def _matrices(settings: FeatureSettings) -> tuple[Floats, ...]:
+    """The two halves of the DFT (frame / 2, bins), mel filters (bins, bands), and the liftered DCT (bands, cepstra)."""
     size = 1 << (settings.frame - 1).bit_length()
     filters = _mel_filters(settings, size)
     used = np.flatnonzero(filters.any(axis=1))
 
-    time = np.arange(settings.frame)
-    emphasis = np.eye(settings.frame)
-    emphasis[np.maximum(time - 1, 0), time] -= settings.preemphasis
-    windows = {
+    shapes = {
         "povey": np.hanning(settings.frame) ** 0.85,
         "hamming": np.hamming(settings.frame),
         "hann": np.hanning(settings.frame),
         "rectangular": np.ones(settings.frame),
     }
-    angles = 2 * np.pi * np.outer(time, used) / size
-    transform = (emphasis * windows[settings.window]) @ np.hstack([np.cos(angles), np.sin(angles)])
+    from_centre = (settings.frame - 1) / 2 - np.arange(-(-settings.frame // 2))
+    window = (
+        shapes[settings.window][: len(from_centre), None] / (1 + (from_centre == 0))[:, None]
+    )  # a middle is in both
+    angles = 2 * np.pi * np.outer(from_centre, used) / size
 
     order = np.arange(settings.cepstra)
     cosines = np.cos(np.pi / settings.bands * np.outer(np.arange(settings.bands) + 0.5, order))
     cosines *= np.sqrt(np.where(order, 2, 1) / settings.bands)
     if settings.lifter:
         cosines *= 1 + settings.lifter / 2 * np.sin(np.pi * order / settings.lifter)
-    return transform.astype(np.float32), filters[used].astype(np.float32), cosines.astype(np.float32)
+    return tuple(
+        own.astype(np.float32) for own in (window * np.cos(angles), window * np.sin(angles), filters[used], cosines)
+    )
 
 
 def _mel_filters(settings: FeatureSettings, size: int) -> Floats:

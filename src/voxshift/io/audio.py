@@ -22,6 +22,7 @@ from voxshift.io.files import reading
 from voxshift.io.plain_wav import PlainWav
 
 MAX_SECONDS = 6 * 3600  # of one segment, which is held in memory whole
+_SMALL_FILE = 1 << 16
 _OVERSHOOT = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
 _DECLARED = re.compile(r"^\s*(?:data|SSND)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _STREAMED = 0x7FFF0000  # a program that writes to a pipe declares about 2 or 4 GB
@@ -122,10 +123,10 @@ def _header(path: str) -> tuple[float, int, int, str] | str:
 def read_wave(path: str, rate: int, start: float = 0, end: float = np.inf, side: int = NO_SIDE) -> Floats:
     """One channel at `rate`, with full scale 1."""
     with reading(path), io.FileIO(path) as raw:
-        head = raw.read(plain_wav.SIZE)
-        if plain := PlainWav.of(head, os.fstat(raw.fileno()).st_size):
+        head = raw.read(_SMALL_FILE)  # each call to the system lets another thread in, so a small file takes just one
+        if plain := PlainWav.of(head, len(head) if len(head) < _SMALL_FILE else os.fstat(raw.fileno()).st_size):
             own_rate, (first, count) = plain.rate, _span(start, end, plain.rate, plain.frames)
-            samples = plain.read(raw.fileno(), first, count)[:, None]
+            samples = plain.read(raw, head, first, count)[:, None]
             if own_rate == rate and side <= 0 < count == len(samples):
                 return samples[:, 0]
         elif own := _special(path, head):

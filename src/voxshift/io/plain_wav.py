@@ -4,7 +4,7 @@ Opening a file through libsndfile takes longer than computing the features of a 
 directly. Anything that differs from the pattern in any way is left to the library.
 """
 
-import os
+import io
 import struct
 from typing import NamedTuple
 
@@ -25,11 +25,14 @@ class PlainWav(NamedTuple):
     def of(cls, head: bytes, file_size: int) -> "PlainWav | None":
         if len(head) < SIZE:
             return None
-        riff, form, rate, data, length = _HEADER.unpack(head)
+        riff, form, rate, data, length = _HEADER.unpack_from(head)
         whole = 2 <= length <= file_size - SIZE
         return cls(rate, length // 2) if (riff, form, data) == _PATTERN and whole and rate else None
 
-    def read(self, descriptor: int, first: int, count: int) -> Floats:
-        os.lseek(descriptor, SIZE + 2 * first, os.SEEK_SET)
-        content = os.read(descriptor, 2 * count)
+    def read(self, file: io.FileIO, head: bytes, first: int, count: int) -> Floats:
+        """`head` is what has been read of the file's start."""
+        content = head[SIZE + 2 * first :][: 2 * count]
+        if len(content) < 2 * count:
+            file.seek(SIZE + 2 * first)
+            content = file.read(2 * count)
         return np.asarray(np.frombuffer(content, "<i2", len(content) // 2) * np.float32(2**-15))

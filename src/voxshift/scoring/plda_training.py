@@ -35,21 +35,22 @@ class PldaSums(Sums):
 class PldaEstimator:
     model: Plda
     rank: int
+    precision: type = np.float64  # of the products over speakers
 
     def statistics(self, data: SpeakerScatter) -> PldaSums:
         basis, psi, counts = self.model.basis, self.model.psi[: self.rank], data.counts[:, None]
         roots = np.sqrt(data.weights * data.counts)[:, None]
-        means = (data.means - self.model.mean) * roots
-        variances = 1 / (1 + counts * psi)
-        projected = means @ basis[:, : self.rank]
-        factors = projected * (counts * np.sqrt(psi) * variances)  # E[y], times the roots
-        plain = factors / np.sqrt(counts)
-        scatter = data.residual + means.T @ means
+        variances, rows = 1 / (1 + counts * psi), (data.means - self.model.mean) * roots
+        means: Floats = rows.astype(self.precision, copy=False)
+        projected = means @ basis[:, : self.rank].astype(self.precision)
+        factors = projected * (counts * np.sqrt(psi) * variances).astype(self.precision)  # E[y], times the roots
+        plain = factors * (counts**-0.5).astype(self.precision)
+        scatter = data.residual + data.speakers_around(self.model.mean)
         log_likelihood = (
             2 * data.recordings * np.linalg.slogdet(basis)[1]
             - np.sum((scatter @ basis) * basis)
             + data.weights @ np.log(variances).sum(axis=1)
-            + np.sum(projected * factors * np.sqrt(psi))
+            + np.einsum("sr,sr->r", projected, factors) @ np.sqrt(psi)
             - data.recordings * len(basis) * np.log(2 * np.pi)
         ) / 2
         spread = plain.T @ plain + np.diag(data.weights @ variances)
@@ -77,7 +78,9 @@ def train_plda(
     floor = min(within_shrinkage, 1e-3)
     model = moment_estimate(data, floor).of_rank(rank)
     floored = replace(data, residual=shrink(data.residual, floor))
-    model = run_em(PldaEstimator(model, rank), [floored], iterations)[0].model
+    # within = S - V C' loses as many digits as speakers outweigh sessions, and shrinkage forgives the rest.
+    safe = floor >= 1e-3 and model.psi[0] < 1000 and len(data.counts) > 1000
+    model = run_em(PldaEstimator(model, rank, np.float32 if safe else np.float64), [floored], iterations)[0].model
     return shrunk(model, within_shrinkage, between_shrinkage).of_rank(rank)
 
 

@@ -35,7 +35,10 @@ class SpeakerAndPhrase(Step):
 
 @dataclass(frozen=True)
 class CheckPhrase(Step):
-    """A scorer of the phrase alone, for `ubm.kind = "time"`, to fuse with scorers of the voice. See `scoring.supervectors`."""
+    """A scorer of the phrase alone, for `ubm.kind = "time"`, to fuse with scorers of the voice.
+
+    See `scoring.supervectors`.
+    """
 
     name = "phrase-check"
     phase = Phase.SCORER
