@@ -64,6 +64,10 @@ def using_cluster(cluster: Any) -> AbstractContextManager[None]:
     return setting(_cluster, cluster)
 
 
+def on_cluster() -> bool:
+    return _cluster.get() is not None
+
+
 def cluster_for(shards: Sequence[Any]) -> Any:
     return _cluster.get() if isinstance(shards, Lazy) else None
 

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxshift.channels.channel import Channel
 from voxshift.compute.arrays import Floats, Integers, Mask, runs
-from voxshift.compute.parallel import Lazy, each
+from voxshift.compute.parallel import Lazy, each, on_cluster
 from voxshift.data import Embeddings, Features, Segments, Stats
 from voxshift.data.labels import strings
 from voxshift.errors import BadRecordings, VoxshiftError, listing
@@ -44,6 +45,8 @@ class Corpus:
 
     @classmethod
     def of(cls, segments: Segments, work: Work) -> "Corpus":
+        if on_cluster():  # its workers start in other folders
+            segments = replace(segments, paths=strings(path and Path(path).absolute() for path in segments.paths))
         audio = survey(segments)
         for name in set(COLUMNS) & set(segments.labels):
             stamps = {file: file_stamp(file) for file in set(map(file_of, filter(None, segments.labels[name])))}
