@@ -1,6 +1,6 @@
 """Files that a release wrote must open, whole, in every later one. tests/stored holds some, made from synthetic voices.
 
-Never regenerate them. A change that fails these tests needs a new format version, a migration, and new files beside these.
+Never regenerate them. A change that fails these tests needs a new format version, a migration, and more such files.
 """
 
 import json
