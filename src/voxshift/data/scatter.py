@@ -116,7 +116,7 @@ class SpeakerScatter:
 
     @cached_property
     def _by_recording(self) -> Moments:
-        shares = self.weights * self.counts / self.recordings
+        shares = self.weights * self.counts / (self.recordings or 1)
         return Moments(
             self.recordings, shares @ self.means, _outer((self.means - shares @ self.means) * np.sqrt(shares)[:, None])
         )
