@@ -103,7 +103,7 @@ def mixture(bench, gaussians, size):
 
     (bench.folder / "ubm.txt").write_text(
         f"<DiagGMM> <WEIGHTS> [ {' '.join(map(str, model.weights))} ] "
-        f"<MEANS_INVVARS> {text(model.means / model.variances)} <INV_VARS> {text(1 / model.variances)} </DiagGMM>"
+        f"<MEANS_INVVARS> {text(model.means / model.variances)} <INV_VARS> {text(1 / model.variances)} </DiagGMM>\n"
     )
     bench.kaldi("gmm-global-copy ubm.txt ubm")
     return model, frames
