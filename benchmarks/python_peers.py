@@ -10,7 +10,10 @@ def hyperion_ubm(model, frames):
     from hyperion.pdfs import GMMDiagCov
 
     arrays, frames = np.load(model), np.load(frames)
-    gmm = GMMDiagCov(pi=arrays["weights"], mu=arrays["means"], Lambda=1 / arrays["variances"])
+    count, size = arrays["means"].shape
+    gmm = GMMDiagCov(
+        num_comp=count, x_dim=size, pi=arrays["weights"], mu=arrays["means"], Lambda=1 / arrays["variances"]
+    )
     gmm.initialize()
     return lambda: gmm.accum_suff_stats(frames, batch_size=2000)
 
