@@ -41,7 +41,7 @@ def enrol(
         *recordings,
         person=person,
         replace=replace,
-        min_speech=verification.MIN_SPEECH if min_speech is None else min_speech,
+        min_speech=_or_default(min_speech),
         embeddings=embeddings,
         same_extractor=same_extractor,
         jobs=jobs,
@@ -76,7 +76,7 @@ def verify(
         recording,
         cost=cost_of(prior, miss_cost, false_accept_cost, instead_of=false_accept_rate),
         false_accept_rate=false_accept_rate,
-        min_speech=verification.MIN_SPEECH if min_speech is None else min_speech,
+        min_speech=_or_default(min_speech),
         embeddings=embeddings,
         same_extractor=same_extractor,
     )
@@ -108,7 +108,7 @@ def identify(
         recording,
         cost=cost_of(prior, miss_cost, false_accept_cost, instead_of=false_accept_rate),
         false_accept_rate=false_accept_rate,
-        min_speech=verification.MIN_SPEECH if min_speech is None else min_speech,
+        min_speech=_or_default(min_speech),
         embeddings=embeddings,
         same_extractor=same_extractor,
     )
@@ -129,6 +129,13 @@ def forget(store: Store, /, *names: Annotated[str, Parameter(name="PERSON", help
     from voxshift.api import verification
 
     verification.forget(store, *names)
+
+
+def _or_default(min_speech: float | None) -> float:
+    """The default is looked up late, so that `--help` need not import the API."""
+    from voxshift.api.verification import MIN_SPEECH
+
+    return MIN_SPEECH if min_speech is None else min_speech
 
 
 def _print_people(counts: dict[str, int], as_json: bool) -> None:
