@@ -8,14 +8,14 @@ from cyclopts import Parameter
 
 import voxshift
 from voxshift.cli import app as options
-from voxshift.cli.app import app, cost_of, words
-from voxshift.cli.evaluation import Report
+from voxshift.cli.app import app, words
 from voxshift.cli.terminal import print_json, printable
 
 if TYPE_CHECKING:
     from voxshift.calibration.thresholds import Threshold
 
 Quality = Annotated[list[str] | None, Parameter(help="Quality terms: count, duration, cohort; or none.")]
+FitPrior = Annotated[float, Parameter(help="The target prior around which the fit is best. Default: 0.5.")]
 
 
 @app.command(sort_key=6)
@@ -30,9 +30,8 @@ def calibrate(
     ] = None,
     enrol: options.Enrol = None,
     quality: Quality = None,
-    prior: Annotated[float, Parameter(help="The target prior around which the fit is best. Default: 0.5.")] = 0.5,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
+    prior: FitPrior = 0.5,
+    vectors: options.Vectors = options.Vectors(),
     speaker_folders: options.SpeakerFolders = False,
     work: options.Work = None,
     jobs: options.Jobs = None,
@@ -45,12 +44,11 @@ def calibrate(
         enrol=enrol,
         quality=words(quality or ["count"]),
         prior=prior,
-        embeddings=embeddings,
-        same_extractor=same_extractor,
         speaker_folders=speaker_folders,
         output=output,
         work=work,
         jobs=jobs,
+        **vars(vectors),
     )
     _print_threshold(voxshift.threshold(system))
 
@@ -60,15 +58,11 @@ def threshold(
     model: options.Model,
     /,
     *,
-    prior: options.Prior = None,
-    miss_cost: options.MissCost = None,
-    false_accept_cost: options.FalseAcceptCost = None,
-    false_accept_rate: options.FalseAcceptRate = None,
+    point: options.OperatingPoint = options.OperatingPoint(),
     as_json: options.Json = False,
 ) -> None:
     """Print the score from which to accept, with its uncertainty."""
-    cost = cost_of(prior, miss_cost, false_accept_cost, instead_of=false_accept_rate)
-    found = voxshift.threshold(model, cost=cost, false_accept_rate=false_accept_rate)
+    found = voxshift.threshold(model, **point.arguments())
     print_json(asdict(found)) if as_json else _print_threshold(found)
 
 
@@ -90,7 +84,7 @@ def fuse(
         Parameter(consume_multiple=True, help="The same systems' scores of other trials, to be fused."),
     ] = None,
     quality: Quality = None,
-    prior: Annotated[float, Parameter(help="The target prior around which the fit is best. Default: 0.5.")] = 0.5,
+    prior: FitPrior = 0.5,
     data: options.Labels = None,
     enrol: options.Enrol = None,
 ) -> None:
@@ -114,23 +108,15 @@ def diagnose(
     /,
     *,
     as_json: options.Json = False,
-    report: Report = None,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
+    report: options.Report = None,
+    vectors: options.Vectors = options.Vectors(),
     speaker_folders: options.SpeakerFolders = False,
     work: options.Work = None,
     jobs: options.Jobs = None,
 ) -> None:
     """Say how your data differs from the model's training domain, and how much more would help."""
     found = voxshift.diagnose(
-        model,
-        data,
-        embeddings=embeddings,
-        same_extractor=same_extractor,
-        speaker_folders=speaker_folders,
-        report=report,
-        work=work,
-        jobs=jobs,
+        model, data, speaker_folders=speaker_folders, report=report, work=work, jobs=jobs, **vars(vectors)
     )
     if as_json:
         print_json({name: value for name, value in vars(found).items() if not hasattr(value, "shape")})

@@ -6,16 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from voxshift.cli import app as options
-from voxshift.cli.app import app, cost_of, words
+from voxshift.cli.app import app
 from voxshift.cli.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from voxshift.metrics.study import Result, Study
 
-Report = Annotated[Path | None, Parameter(help="Also write an HTML page with plots to this file.")]
-By = Annotated[list[str] | None, Parameter(help="Also give results for each value of this condition.")]
-Equalise = Annotated[list[str] | None, Parameter(help="Weigh these conditions' combinations equally.")]
-Preset = Annotated[str | None, Parameter(help="NIST's prior and costs: sre08, sre10, sre16 or sre21.")]
 
 _COLUMNS = {
     "targets": ("targets", ",d"),
@@ -35,32 +31,15 @@ def evaluate(
     trials: Annotated[Path | None, Parameter(help="The key: lines of `enrol test target|nontarget`.")] = None,
     data: options.Labels = None,
     enrol: options.Enrol = None,
-    by: By = None,
-    equalise: Equalise = None,
-    preset: Preset = None,
-    prior: options.Prior = None,
-    miss_cost: options.MissCost = None,
-    false_accept_cost: options.FalseAcceptCost = None,
+    measures: options.Measures = options.Measures(),
     unnormalised: Annotated[bool, Parameter(help="Show costs as they are, not relative to a blind guess.")] = False,
     intervals: Annotated[bool, Parameter(help="Give 95% intervals, as several files and a report always do.")] = False,
-    report: Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure error rates, detection costs and calibration, and compare further files with the first."""
     from voxshift.api.reporting import assess
 
-    given = cost_of(prior, miss_cost, false_accept_cost, instead_of=preset)
-    found = assess(
-        scores,
-        trials,
-        cost=preset or given,
-        by=words(by),
-        equalise=words(equalise),
-        data=data,
-        enrol=enrol,
-        intervals=intervals,
-        report=report,
-    )
+    found = assess(scores, trials, data=data, enrol=enrol, intervals=intervals, **measures.arguments())
     first, *others = found.systems.values()
     if as_json:
         print_json(found.table() if others else first.table())

@@ -26,21 +26,16 @@ def demo(
 
 @app.command(sort_key=1)
 def train(
-    *data: Annotated[Path, Parameter(name="TRAIN", help="Data with speaker labels. Several lists make one pool.")],
+    *data: options.Train,
     output: options.Output,
-    adapt: Annotated[Path | None, Parameter(help="In-domain data, with or without speaker labels.")] = None,
+    adapt: options.Adapt = None,
     recipe: Annotated[str, Parameter(help="A built-in recipe (see `inspect`) or a TOML file. Default: auto.")] = "auto",
     settings: options.Settings = None,
     pool: options.Pools = None,
     embeddings: options.Embeddings = None,
     speaker_folders: options.SpeakerFolders = False,
-    extractor: options.Extractor = None,
-    skip_bad: options.SkipBad = False,
-    work: options.Work = None,
     memory: Annotated[str | None, Parameter(help="A budget for training from audio, such as 2GB.")] = None,
-    jobs: options.Jobs = None,
-    device: options.Device = "cpu",
-    scheduler: options.Scheduler = None,
+    run: options.Run = options.Run(),
 ) -> None:
     """Train a model, adapted to your domain."""
     from voxshift.recipes.text import parse_settings
@@ -55,12 +50,7 @@ def train(
         embeddings=embeddings,
         speaker_folders=speaker_folders,
         output=output,
-        extractor=extractor,
-        skip_bad=skip_bad,
-        work=work,
-        jobs=jobs,
-        device=device,
-        scheduler=scheduler,
+        **vars(run),
     )
 
 
@@ -73,15 +63,9 @@ def adapt(
     output: options.Output,
     settings: options.Settings = None,
     pool: options.Pools = None,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
+    vectors: options.Vectors = options.Vectors(),
     speaker_folders: options.SpeakerFolders = False,
-    extractor: options.Extractor = None,
-    skip_bad: options.SkipBad = False,
-    work: options.Work = None,
-    jobs: options.Jobs = None,
-    device: options.Device = "cpu",
-    scheduler: options.Scheduler = None,
+    run: options.Run = options.Run(),
 ) -> None:
     """Adapt a model to a new domain, without its training data."""
     from voxshift.recipes.text import parse_settings
@@ -91,16 +75,10 @@ def adapt(
         data,
         settings=parse_settings(settings or ()),
         pools=named_pools(pool),
-        embeddings=embeddings,
-        same_extractor=same_extractor,
         speaker_folders=speaker_folders,
         output=output,
-        extractor=extractor,
-        skip_bad=skip_bad,
-        work=work,
-        jobs=jobs,
-        device=device,
-        scheduler=scheduler,
+        **vars(vectors),
+        **vars(run),
     )
 
 
@@ -111,29 +89,11 @@ def embed(
     /,
     *,
     output: options.Output,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
-    extractor: options.Extractor = None,
-    skip_bad: options.SkipBad = False,
-    work: options.Work = None,
-    jobs: options.Jobs = None,
-    device: options.Device = "cpu",
-    scheduler: options.Scheduler = None,
+    vectors: options.Vectors = options.Vectors(),
+    run: options.Run = options.Run(),
 ) -> None:
     """Write a vector for each recording, as .npz or Kaldi .ark."""
-    voxshift.embed(
-        model,
-        data,
-        embeddings=embeddings,
-        same_extractor=same_extractor,
-        output=output,
-        extractor=extractor,
-        skip_bad=skip_bad,
-        work=work,
-        jobs=jobs,
-        device=device,
-        scheduler=scheduler,
-    )
+    voxshift.embed(model, data, output=output, **vars(vectors), **vars(run))
 
 
 @app.command(sort_key=4)
@@ -146,32 +106,11 @@ def score(
     output: options.Output,
     enrol: options.Enrol = None,
     layout: Annotated[Literal["plain", "nist"], Parameter(help="Of the scores. Default: plain.")] = "plain",
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
-    extractor: options.Extractor = None,
-    skip_bad: options.SkipBad = False,
-    work: options.Work = None,
-    jobs: options.Jobs = None,
-    device: options.Device = "cpu",
-    scheduler: options.Scheduler = None,
+    vectors: options.Vectors = options.Vectors(),
+    run: options.Run = options.Run(),
 ) -> None:
     """Score trials, as lines of `enrol test score` in their order."""
-    voxshift.score(
-        model,
-        data,
-        trials,
-        enrol=enrol,
-        layout=layout,
-        embeddings=embeddings,
-        same_extractor=same_extractor,
-        output=output,
-        extractor=extractor,
-        skip_bad=skip_bad,
-        work=work,
-        jobs=jobs,
-        device=device,
-        scheduler=scheduler,
-    )
+    voxshift.score(model, data, trials, enrol=enrol, layout=layout, output=output, **vars(vectors), **vars(run))
 
 
 @app.command(sort_key=20)

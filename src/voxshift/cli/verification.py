@@ -1,13 +1,13 @@
 """Commands that enrol people and decide who is speaking."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from voxshift.cli import app as options
-from voxshift.cli.app import app, cost_of
+from voxshift.cli.app import app
 from voxshift.cli.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 Store = Annotated[Path, Parameter(help="The file of voiceprints.")]
 Recording = Annotated[str, Parameter(help="An audio file, a table of one row, or an id of --embeddings.")]
 MinSpeech = Annotated[float | None, Parameter(help="The least speech in a recording, in seconds. Default: 0.3.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OpenSet(options.OperatingPoint):
+    prior: Annotated[float | None, Parameter(help="The prior that the speaker is enrolled. Default: 0.01.")] = None
 
 
 @app.command(sort_key=10)
@@ -27,8 +32,7 @@ def enrol(
     person: Annotated[str | None, Parameter(help="Who speaks. By default, the `speaker` column or subfolder.")] = None,
     replace: Annotated[bool, Parameter(help="Drop these people's earlier recordings.")] = False,
     min_speech: MinSpeech = None,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
+    vectors: options.Vectors = options.Vectors(),
     jobs: options.Jobs = None,
     as_json: options.Json = False,
 ) -> None:
@@ -42,9 +46,8 @@ def enrol(
         person=person,
         replace=replace,
         min_speech=_or_default(min_speech),
-        embeddings=embeddings,
-        same_extractor=same_extractor,
         jobs=jobs,
+        **vars(vectors),
     )
     _print_people(counts, as_json)
 
@@ -57,28 +60,16 @@ def verify(
     recording: Recording,
     /,
     *,
-    prior: options.Prior = None,
-    miss_cost: options.MissCost = None,
-    false_accept_cost: options.FalseAcceptCost = None,
-    false_accept_rate: options.FalseAcceptRate = None,
+    point: options.OperatingPoint = options.OperatingPoint(),
     min_speech: MinSpeech = None,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
+    vectors: options.Vectors = options.Vectors(),
     as_json: options.Json = False,
 ) -> None:
     """Decide whether a recording is of a person. Exits with 0 to accept, 1 to reject and 2 on an error."""
     from voxshift.api import verification
 
     decision = verification.verify(
-        model,
-        store,
-        person,
-        recording,
-        cost=cost_of(prior, miss_cost, false_accept_cost, instead_of=false_accept_rate),
-        false_accept_rate=false_accept_rate,
-        min_speech=_or_default(min_speech),
-        embeddings=embeddings,
-        same_extractor=same_extractor,
+        model, store, person, recording, min_speech=_or_default(min_speech), **point.arguments(), **vars(vectors)
     )
     _finish(decision, f"{'accept' if decision else 'reject'} {person}", as_json)
 
@@ -90,27 +81,16 @@ def identify(
     recording: Recording,
     /,
     *,
-    prior: Annotated[float | None, Parameter(help="The prior that the speaker is enrolled. Default: 0.01.")] = None,
-    miss_cost: options.MissCost = None,
-    false_accept_cost: options.FalseAcceptCost = None,
-    false_accept_rate: options.FalseAcceptRate = None,
+    point: _OpenSet = _OpenSet(),
     min_speech: MinSpeech = None,
-    embeddings: options.Embeddings = None,
-    same_extractor: options.SameExtractor = False,
+    vectors: options.Vectors = options.Vectors(),
     as_json: options.Json = False,
 ) -> None:
     """Name the enrolled person who speaks in a recording. Exits with 0, with 1 for nobody and 2 on an error."""
     from voxshift.api import verification
 
     decision = verification.identify(
-        model,
-        store,
-        recording,
-        cost=cost_of(prior, miss_cost, false_accept_cost, instead_of=false_accept_rate),
-        false_accept_rate=false_accept_rate,
-        min_speech=_or_default(min_speech),
-        embeddings=embeddings,
-        same_extractor=same_extractor,
+        model, store, recording, min_speech=_or_default(min_speech), **point.arguments(), **vars(vectors)
     )
     _finish(decision, decision.person or "nobody", as_json)
 
