@@ -84,7 +84,7 @@ def test_the_network_learns_from_context_and_keeps_recordings_apart(rng):
     frames = rng.normal(5, 3, (20000, 2)).astype(np.float32)
     targets = (np.roll(frames[:, 0], 2) > 5).astype(int)  # only an earlier frame tells
     network = train_network(one(frames), targets, 2, NetworkSettings(hidden=32, bottleneck=4, epochs=20), rng)
-    guesses = np.concatenate([block.weights.argmax(axis=0) for block in network.aligned(one(frames))])
+    guesses = np.concatenate([block.posteriors.matrix.argmax(axis=1) for block in network.aligned(one(frames))])
     assert np.mean(guesses == targets) > 0.9
     together = network.narrowed(Features(frames[:3000], np.array([2500, 0, 1, 499]))).frames
     np.testing.assert_allclose(together[2501:], network.narrowed(one(frames[2501:3000])).frames, atol=1e-4)

@@ -76,7 +76,7 @@ def test_users_posteriors_align_the_frames(column, voices, model, tmp_path):
         table, lines = read_table(voices / f"{part}-labelled.tsv"), [f"id\tpath\tspeaker\t{column}\n"]
         for name, path, speaker in zip(table.ids, table.paths, table.label("speaker"), strict=True):
             features = compute_features([soundfile.read(path, dtype="float32")[0]], front.features)
-            posteriors = np.hstack([own.weights * own.terms[:, 0] for own in front.extractor.ubm.aligned(features)]).T
+            posteriors = np.vstack([own.posteriors.matrix for own in front.extractor.ubm.aligned(features)])
             np.save(tmp_path / f"{name}.npy", posteriors if column == "posteriors" else posteriors.argmax(axis=1))
             lines.append(f"{name}\t{path}\t{speaker}\t{name}.npy\n")
         (tmp_path / f"{part}.tsv").write_text("".join(lines))

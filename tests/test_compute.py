@@ -6,8 +6,9 @@ import pytest
 from helpers import covariance
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 
-from voxshift.compute import batched, linalg
+from voxshift.compute import batched, linalg, shares
 from voxshift.compute.arrays import group_sums
 from voxshift.compute.parallel import each, using_jobs
 
@@ -58,3 +59,37 @@ def test_each_keeps_order_and_passes_errors_on():
 def test_help_loads_no_numeric_library():
     code = "import sys; from voxshift.cli import main; main(['train', '--help']); assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+LARGE = 10**9  # a job of this many frames takes the compiled path
+
+
+@given(st.integers(1, 300), st.integers(1, 40), st.sampled_from([0, LARGE]))
+def test_shares_match_the_softmax_and_its_sums(classes, frames, job):
+    rng = np.random.default_rng([classes, frames])
+    logs, terms = (rng.normal(-80, 6, (frames, size)).astype(np.float32) for size in (classes, 5))
+    owners, exact = np.sort(rng.integers(3, size=frames)), special.softmax(logs.astype(float), axis=1)
+    found, totals = shares.softmax(logs, job)
+    assert isinstance(found, shares.Sparse) == bool(job)
+    np.testing.assert_allclose(found.matrix, exact, atol=2e-4)
+    np.testing.assert_allclose(totals, special.logsumexp(logs, axis=1), atol=3e-4)
+    sums = np.zeros((3, classes, 5), np.float32)
+    found.add_to(sums, terms, owners)
+    np.testing.assert_allclose(sums, np.einsum("tn,tc,tw->ncw", np.eye(3)[owners], found.matrix, terms), rtol=1e-4)
+    times, chosen, values = found.above(0.01)
+    np.testing.assert_array_equal([chosen, times], np.nonzero(found.matrix.T > 0.01))
+    np.testing.assert_array_equal(values, found.matrix[times, chosen])
+
+
+@given(st.integers(50, 700), st.integers(1, 50), st.sampled_from([0, 1, 6]))
+def test_the_likeliest_are_those_of_a_sort_even_with_ties(classes, count, decimals):
+    logs = np.random.default_rng(classes).normal(size=(9, classes)).round(decimals).astype(np.float32)
+    places = shares.likeliest(logs, count, LARGE)
+    assert all(len(set(row)) == count for row in places.tolist())
+    np.testing.assert_array_equal(np.sort(np.take_along_axis(logs, places, 1)), np.sort(logs)[:, -count:])
+
+
+@pytest.mark.parametrize("job", [0, LARGE])
+def test_a_class_that_is_chosen_twice_gets_both_shares(job):
+    found = shares.among(np.array([[2, 0, 2]]), np.array([[0.25, 0.25, 0.5]], np.float32), 4, job)
+    assert found.matrix.tolist() == [[0.25, 0, 0.75, 0]]

@@ -27,8 +27,7 @@ _Value = TypeVar("_Value")
 
 _torch_device: ContextVar[str | None] = ContextVar("torch_device", default=None)
 
-# exp(-50) is negligible beside the winner's exp(0), and keeps denormals, which are slow, out of the products.
-_LOWEST_LOG_RATIO = -50.0
+_GPU_GROWTH = 128
 
 
 def on_torch(device: str) -> AbstractContextManager[None]:
@@ -38,6 +37,11 @@ def on_torch(device: str) -> AbstractContextManager[None]:
 
 def torch_device() -> str | None:
     return _torch_device.get()
+
+
+def for_device(size: int) -> int:
+    """A block size that was chosen to fit a CPU's cache. A GPU needs far more work at a time to be kept busy."""
+    return size * _GPU_GROWTH if (_torch_device.get() or "").startswith("cuda") else size
 
 
 def put(array: NDArray[Any]) -> Array:
@@ -88,19 +92,6 @@ def release(owner: object) -> None:
         del vars(owner)[key]
 
 
-def exponentiate_columns(logs: Array) -> tuple[Array, Array]:
-    """Overwrite `logs` (K, N) by exp(logs - column maximum). Returns the columns' sums and log-sum-exps."""
-    xp = namespace(logs)
-    peak = xp.max(logs, axis=0)
-    logs -= peak
-    if xp is np:
-        np.exp(np.maximum(logs, _LOWEST_LOG_RATIO, out=logs), out=logs)
-    else:
-        logs.clamp_(min=_LOWEST_LOG_RATIO).exp_()
-    sums = xp.sum(logs, axis=0)
-    return sums, peak + xp.log(sums)
-
-
 def windows(signal: Array, size: int, step: int) -> Array:
     """A view of every `step`th run of `size` values."""
     if namespace(signal) is np:
@@ -108,8 +99,13 @@ def windows(signal: Array, size: int, step: int) -> Array:
     return signal.unfold(0, size, step)
 
 
+def rows_of(values: Array, indices: Array) -> Array:
+    """values[indices], for indices of any shape. NumPy's `take` is twice as fast as its indexing."""
+    return values.take(indices, axis=0) if namespace(values) is np else values[indices]
+
+
 def largest(values: Array, count: int) -> Array:
-    """The `count` largest values of each row, in no particular order."""
+    """The `count` largest values of each row. With NumPy the first is the least of them; the rest have no order."""
     if namespace(values) is np:
         return np.partition(values, -count, axis=-1)[..., -count:]
     return values.topk(count, dim=-1, sorted=False).values

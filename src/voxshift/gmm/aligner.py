@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxshift.compute.arrays import Array, get, put
+from voxshift.compute.shares import Shares
 from voxshift.data import Features, Stats
 
 
 @dataclass(frozen=True)
 class Aligned:
-    """A block of frames. weights @ terms is the sum of posterior * [1, x, ...]."""
+    """A block of frames."""
 
     rows: slice
-    weights: Array  # (C, T)
-    terms: Array  # (T, 1 + F or more)
+    posteriors: Shares  # (T, C)
+    terms: Array  # (T, 1 + F or more): [1, x, ...]
     log_likelihoods: Array | None  # (T,)
 
 
@@ -37,14 +38,10 @@ class Aligner(Posteriors):
 
     def collect(self, features: Features) -> Stats:
         """Blocks ignore the recordings' ends, so short recordings cost no more a frame."""
-        (classes, dimension), ends = self.shape, np.cumsum(features.lengths)
-        starts = ends - features.lengths
+        (classes, dimension), owners = self.shape, np.repeat(np.arange(len(features)), features.lengths)
         sums = put(np.zeros((len(features), classes, 1 + dimension), np.float32))
         for block in self.aligned(features):
-            first, stop = block.rows.start, block.rows.stop
-            for index in range(np.searchsorted(ends, first, side="right"), np.searchsorted(starts, stop)):
-                own = slice(max(starts[index] - first, 0), ends[index] - first)
-                sums[index] += block.weights[:, own] @ block.terms[own, : 1 + dimension]
+            block.posteriors.add_to(sums, block.terms[:, : 1 + dimension], owners[block.rows])
         return self.finished(sums)
 
     def finished(self, sums: Array) -> Stats:

@@ -1,7 +1,7 @@
 """The diagonal-covariance Gaussian mixture.
 
 A frame's log-likelihoods are linear in [1, x, x^2], and its EM statistics are posterior-weighted sums of the same
-vector. So an E-step is two matrix products with an exponential between them.
+vector. So an E-step is two matrix products with a softmax between them, after which the second is sparse.
 """
 
 from collections.abc import Iterator
@@ -9,18 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxshift.compute.arrays import (
-    Array,
-    Floats,
-    blocks,
-    exponentiate_columns,
-    get,
-    largest_places,
-    namespace,
-    per_device,
-    put,
-)
-from voxshift.compute.em import Sums, add
+from voxshift.compute.arrays import Array, Floats, blocks, for_device, get, namespace, per_device, put
+from voxshift.compute.em import Sums
+from voxshift.compute.shares import likeliest, softmax
 from voxshift.data import Features
 from voxshift.gmm.aligner import Aligned, Aligner
 
@@ -44,31 +35,27 @@ class DiagonalGmm(Aligner):
     def shape(self) -> tuple[int, int]:
         return self.means.shape[0], self.means.shape[1]
 
-    @property
-    def block(self) -> int:
-        """How many frames to align at a time."""
-        return max(_BLOCK_VALUES // max(len(self.weights), 128), 512)
+    def _blocks(self, frames: Array) -> list[slice]:
+        return blocks(len(frames), for_device(max(_BLOCK_VALUES // max(len(self.weights), 128), 512)))
 
     @per_device
     def _coefficients(self) -> Array:
         spread = np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
         constants = np.log(self.weights) - spread.sum(axis=1) / 2
         table = np.column_stack([constants, self.means / self.variances, -0.5 / self.variances])
-        return put(table.astype(np.float32))
+        return put(np.ascontiguousarray(table.T, np.float32))
 
-    def best(self, frames: Array, count: int) -> Array:
-        """The `count` likeliest Gaussians of each frame: (T, count)."""
-        return largest_places(_terms(frames) @ self._coefficients().T, count)
+    def best(self, frames: Array, count: int, job: int = 0) -> Array:
+        """The `count` likeliest Gaussians of each frame: (T, count). `job` is the frames of all such calls."""
+        parts = (_terms(frames[rows]) @ self._coefficients() for rows in self._blocks(frames))
+        return namespace(frames).concat([likeliest(logs, count, job) for logs in parts])
 
     def aligned(self, features: Features) -> Iterator[Aligned]:
-        """The posteriors' normaliser is folded into the terms, which are fewer than the weights."""
         frames = put(features.frames)
-        for rows in blocks(len(features.frames), self.block):
+        for rows in self._blocks(frames):
             terms = _terms(frames[rows])
-            weights = self._coefficients() @ terms.T
-            sums, log_likelihoods = exponentiate_columns(weights)
-            terms *= (1 / sums)[:, None]
-            yield Aligned(rows, weights, terms, log_likelihoods)
+            posteriors, log_likelihoods = softmax(terms @ self._coefficients(), len(frames))
+            yield Aligned(rows, posteriors, terms, log_likelihoods)
 
     def centred(self, counts: Array, sums: Array) -> Array:
         offsets = counts[:, :, None] * put(-self.means.astype(np.float32))
@@ -77,11 +64,12 @@ class DiagonalGmm(Aligner):
         return offsets
 
     def statistics(self, frames: Floats) -> MixtureSums:
-        def of_block(block: Aligned) -> MixtureSums:
+        moments, fit = put(np.zeros((1, len(self.weights), 1 + 2 * frames.shape[1]), np.float32)), 0.0
+        for block in self.aligned(Features(frames, np.array([len(frames)]))):
             assert block.log_likelihoods is not None
-            return MixtureSums(float(block.log_likelihoods.sum()), len(block.terms), get(block.weights @ block.terms))
-
-        return add(map(of_block, self.aligned(Features(frames, np.array([len(frames)])))))
+            block.posteriors.add_to(moments, block.terms, np.zeros(len(block.terms), np.int64))
+            fit += float(block.log_likelihoods.sum())
+        return MixtureSums(fit, len(frames), get(moments)[0].astype(np.float64))
 
     def update(self, total: MixtureSums) -> "DiagonalGmm":
         counts, (first, second) = total.moments[:, :1], np.split(total.moments[:, 1:], 2, axis=1)

@@ -7,14 +7,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, blocks, exponentiate_columns, get, namespace, per_device, put
+from voxshift.compute.arrays import Array, Floats, blocks, for_device, get, namespace, per_device, put, rows_of
 from voxshift.compute.em import Sums, add
+from voxshift.compute.shares import among, softmax
 from voxshift.data import Features
 from voxshift.errors import VoxshiftError
 from voxshift.gmm.aligner import Aligned, Aligner, Posteriors
 from voxshift.gmm.diagonal import DiagonalGmm
 
 _BLOCK = 8192
+_TILE, _TILES = 32, 48  # frames in a tile, and tiles that fit the cache
 _LEAST_POSTERIOR = 0.01  # that counts toward a covariance
 _VARIANCE_FLOOR = 1e-3
 
@@ -72,28 +74,38 @@ class FullGmm(Aligner):
         return xp.permute_dims(by_class @ self._whiteners()[0], (1, 0, 2))
 
     def aligned(self, features: Features) -> Iterator[Aligned]:
-        frames, (maps, peaks) = put(features.frames), self._whiteners()
-        xp, count = namespace(frames), min(self.preselect, len(self.weights))
-        for rows in blocks(len(features.frames), _BLOCK):
+        frames, classes = put(features.frames), len(self.weights)
+        xp = namespace(frames)
+        for rows in blocks(len(frames), for_device(_BLOCK)):
             terms = with_ones(frames[rows])
-            chosen = xp.concat([self.diagonal.best(terms[own, 1:], count) for own in blocks(len(terms), 512)]).T
-            order = np.argsort(get(chosen).ravel().astype(np.int16), kind="stable")
-            gaussians, times = xp.reshape(chosen, (-1,))[put(order)], put(order % len(terms))
-            distances = xp.empty(len(order), dtype=xp.float32, device=frames.device)
-            for gaussian, own in _spans(gaussians, len(self.weights)):
-                offsets = xp.take(terms, times[own], axis=0) @ maps[gaussian]
-                distances[own] = xp.vecdot(offsets, offsets)
-            shares = xp.empty_like(distances)
-            shares[put(order)] = peaks[gaussians] - distances / 2
-            shares = xp.reshape(shares, chosen.shape)
-            sums, log_likelihoods = exponentiate_columns(shares)
+            chosen = self.diagonal.best(frames[rows], min(self.preselect, classes), len(frames))
+            posteriors, log_likelihoods = softmax(self._log_densities(terms, chosen))
+            shares = posteriors.matrix
             if self.least_posterior:
+                best = xp.max(shares, axis=1, keepdims=True)
                 if self.prunes_twice:
-                    shares *= shares > self.least_posterior
-                    sums = xp.sum(shares, axis=0)
-                shares *= (shares >= self.least_posterior * sums) | (shares == 1)
-                sums = xp.sum(shares, axis=0)
-            yield Aligned(rows, dense(chosen, shares / sums, len(self.weights)), terms, log_likelihoods)
+                    shares *= shares > self.least_posterior * best
+                shares *= (shares >= self.least_posterior * xp.sum(shares, axis=1, keepdims=True)) | (shares == best)
+                shares /= xp.sum(shares, axis=1, keepdims=True)
+            yield Aligned(rows, among(chosen, shares, classes, len(frames)), terms, log_likelihoods)
+
+    def _log_densities(self, terms: Array, chosen: Array) -> Array:
+        """Of each frame under its chosen Gaussians (T, K).
+
+        Each Gaussian's frames are gathered into tiles of one size, so that all are whitened by a batched product.
+        """
+        xp, (maps, peaks) = namespace(terms), self._whiteners()
+        wanted = get(chosen).astype(np.int16).ravel()
+        order, sizes = np.argsort(wanted, kind="stable"), np.bincount(wanted, minlength=len(maps))
+        tiles, slots = -(-sizes // _TILE), np.empty_like(order)
+        slots[order] = np.arange(len(order)) + np.repeat(np.cumsum(-sizes % _TILE) - -sizes % _TILE, sizes)
+        times = np.zeros((tiles.sum(), _TILE), np.int64)
+        times.ravel()[slots] = np.repeat(np.arange(len(chosen)), chosen.shape[1])
+        gathered, gaussians, distances = put(times), put(np.repeat(np.arange(len(maps)), tiles)), []
+        for some in blocks(len(times), for_device(_TILES)):
+            offsets = rows_of(terms, gathered[some]) @ rows_of(maps, gaussians[some])
+            distances.append(xp.reshape(xp.vecdot(offsets, offsets), (-1,)))
+        return rows_of(peaks, chosen) - xp.reshape(rows_of(xp.concat(distances), put(slots)), chosen.shape) / 2
 
     def statistics(self, frames: Floats) -> FullSums:
         return add(map(second_moments, self.aligned(Features(frames, np.array([len(frames)])))))
@@ -126,33 +138,24 @@ def given_posteriors(features: Features, classes: int) -> Iterator[Aligned]:
     if features.classes.max(initial=0) >= classes:
         raise VoxshiftError(f"the posteriors have class {features.classes.max()}, but ubm.gaussians is {classes}")
     for rows in blocks(len(features.frames), _BLOCK):
-        weights = dense(put(features.classes[rows].astype(np.int64)).T, put(features.shares[rows]).T, classes)
-        yield Aligned(rows, weights, with_ones(put(features.frames[rows])), None)
+        posteriors = among(put(features.classes[rows]), put(features.shares[rows]), classes, len(features.frames))
+        yield Aligned(rows, posteriors, with_ones(put(features.frames[rows])), None)
 
 
 def second_moments(block: Aligned) -> FullSums:
-    """`block.terms` is [1, x], and its weights are posteriors."""
-    xp, size = namespace(block.weights), block.terms.shape[1]
-    gaussians, times = xp.nonzero(block.weights > _LEAST_POSTERIOR)
-    roots = xp.sqrt(block.weights[gaussians, times])[:, None]
-    moments = put(np.zeros((block.weights.shape[0], size, size), np.float32))
-    for gaussian, own in _spans(gaussians, block.weights.shape[0]):
-        rows = xp.take(block.terms, times[own], axis=0) * roots[own]
-        moments[gaussian] = rows.T @ rows
+    """`block.terms` is [1, x]."""
+    xp, size, classes = namespace(block.terms), block.terms.shape[1], block.posteriors.classes
+    times, gaussians, shares = block.posteriors.above(_LEAST_POSTERIOR)
+    weighted = rows_of(block.terms, times) * xp.sqrt(shares)[:, None]
+    moments = put(np.zeros((classes, size, size), np.float32))
+    for gaussian, own in _spans(gaussians, classes):
+        moments[gaussian] = weighted[own].T @ weighted[own]
     fit = 0.0 if block.log_likelihoods is None else float(block.log_likelihoods.sum())
     return FullSums(fit, len(block.terms), get(moments))
 
 
 def with_ones(frames: Array) -> Array:
     return namespace(frames).concat([namespace(frames).ones_like(frames[:, :1]), frames], axis=1)
-
-
-def dense(classes: Array, shares: Array, count: int) -> Array:
-    """Posteriors (count, T) from each frame's classes and their shares (K, T). The last of repeated classes holds."""
-    xp = namespace(shares)
-    weights = xp.zeros((classes.shape[1], count), dtype=xp.float32, device=shares.device)
-    weights[xp.arange(classes.shape[1], device=shares.device), classes] = shares
-    return weights.T
 
 
 def _spans(ordered: Array, count: int) -> Iterator[tuple[int, slice]]:

@@ -39,15 +39,16 @@ class FrameSelection:
         for index, own in enumerate(features.recordings()):
             if parts := list(ubm.aligned(own)):
                 xp = namespace(sums)
-                weights, terms = xp.concat([p.weights for p in parts], axis=1), xp.concat([p.terms for p in parts])
-                best = largest_places(weights * terms[:, 0], min(self.per_gaussian, len(terms)))
+                weights = xp.concat([part.posteriors.matrix for part in parts]).T
+                terms = xp.concat([part.terms for part in parts])
+                best = largest_places(weights, min(self.per_gaussian, len(terms)))
                 chosen = weights[put(np.arange(classes)[:, None]), best]
                 sums[index] = (chosen[:, None] @ terms[:, : 1 + size][best])[:, 0]
         return ubm.finished(sums)
 
     def _merit(self, block: Aligned) -> Floats:
         if self.ranking == "posterior":
-            return get(namespace(block.weights).max(block.weights, axis=0) * block.terms[:, 0])
+            return get(namespace(block.terms).max(block.posteriors.matrix, axis=1))
         if block.log_likelihoods is None:
             raise VoxshiftError("borrowed posteriors have no likelihood: set selection.ranking = posterior")
         return get(block.log_likelihoods)

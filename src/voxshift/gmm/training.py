@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Interval
 
-from voxshift.compute.arrays import Floats, blocks
+from voxshift.compute.arrays import Floats, blocks, for_device
 from voxshift.compute.em import Checkpoint, no_checkpoint, run_em
 from voxshift.compute.parallel import each
 from voxshift.compute.progress import tracking
@@ -87,7 +87,7 @@ def _draw(shards: Sequence[Features], count: int, rng: np.random.Generator) -> F
 
 
 def _sharded(frames: Floats) -> list[Floats]:
-    return [frames[rows] for rows in blocks(len(frames), min(_SHARD_FRAMES, -(-len(frames) // 4)))]
+    return [frames[rows] for rows in blocks(len(frames), min(for_device(_SHARD_FRAMES), -(-len(frames) // 4)))]
 
 
 def _split(model: DiagonalGmm, limit: int, rng: np.random.Generator) -> DiagonalGmm:

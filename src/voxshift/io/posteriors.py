@@ -69,9 +69,9 @@ def _read(place: str, column: str) -> np.ndarray:
 
 
 def _sparse(array: np.ndarray, place: str) -> tuple[Integers, Floats]:
-    """The _KEPT likeliest classes of each frame with their shares. A class is repeated to fill a row."""
+    """The _KEPT likeliest classes of each frame with their shares. Shares of zero fill a row."""
     if array.ndim == 1 and array.dtype.kind in "iu" and len(array) and array.min() >= 0:
-        return np.repeat(array[:, None].astype(np.int32), _KEPT, axis=1), np.ones((len(array), _KEPT), np.float32)
+        return _filled(array[:, None], np.ones((len(array), 1)))
     if array.ndim != 2 or array.dtype.kind != "f" or not array.size or np.isnan(array).any():
         raise VoxshiftError(f"{place} should hold a class from 0 for each frame, or a row of posteriors")
     array = np.exp(array) if array.max() <= 0 and array.min() < 0 else array
@@ -79,6 +79,9 @@ def _sparse(array: np.ndarray, place: str) -> tuple[Integers, Floats]:
         raise VoxshiftError(f"{place} holds neither posteriors nor their logarithms")
     classes = largest_places(array, min(_KEPT, array.shape[1]))
     shares = np.take_along_axis(array, classes, axis=1)
-    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
-    filled = np.arange(_KEPT) % classes.shape[1]
-    return classes[:, filled].astype(np.int32), shares[:, filled].astype(np.float32)
+    return _filled(classes, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
+
+
+def _filled(classes: Integers, shares: Floats) -> tuple[Integers, Floats]:
+    padding = (0, 0), (0, _KEPT - classes.shape[1])
+    return np.pad(classes, padding).astype(np.int32), np.pad(shares, padding).astype(np.float32)

@@ -8,17 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voxshift.compute.arrays import (
-    Array,
-    Floats,
-    Integers,
-    blocks,
-    exponentiate_columns,
-    get,
-    namespace,
-    per_device,
-    put,
-)
+from voxshift.compute.arrays import Array, Floats, Integers, blocks, get, namespace, per_device, put
+from voxshift.compute.shares import softmax
 from voxshift.data import Features
 from voxshift.gmm.aligner import Aligned, Aligner, Posteriors
 from voxshift.gmm.full import with_ones
@@ -76,10 +67,8 @@ class Tdnn(Posteriors):
     def aligned(self, features: Features) -> Iterator[Aligned]:
         narrow = self.narrowed(features).frames
         for rows in blocks(len(narrow), 4 * _BLOCK):
-            weights = logits(self._layers(), put(narrow[rows])).T
-            sums, _ = exponentiate_columns(weights)
-            weights /= sums
-            yield Aligned(rows, weights, with_ones(put(features.frames[rows])), None)
+            posteriors, _ = softmax(logits(self._layers(), put(narrow[rows])))
+            yield Aligned(rows, posteriors, with_ones(put(features.frames[rows])), None)
 
 
 @dataclass(frozen=True, eq=False)

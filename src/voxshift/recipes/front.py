@@ -144,7 +144,7 @@ class FrontTrainer:
                 else train_ubm([features], replace(self.plan.ubm, kind="diagonal"), rng)
             )
             blocks = ubm.aligned(features) if ubm else given_posteriors(features, classes)
-            return np.concatenate([get(block.weights).argmax(axis=0) for block in blocks])
+            return np.concatenate([get(block.posteriors.matrix).argmax(axis=1) for block in blocks])
         times = [
             (np.asarray(own.times) * framing.hop + framing.frame / 2) / framing.rate for own in features.recordings()
         ]

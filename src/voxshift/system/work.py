@@ -15,6 +15,7 @@ from voxshift.system.codec import fingerprint, flatten, restore
 
 _Value = TypeVar("_Value")
 _SUFFIX = ".voxwork"
+_EDITION = 2  # raise it when the code makes something else under the same key, so that no older result is reused
 
 
 class Work:
@@ -58,7 +59,7 @@ class Work:
         if self.folder is None:
             return self._memory.get(key)
         try:
-            with (self.folder / (key + _SUFFIX)).open("rb") as file:
+            with _file(self.folder, key).open("rb") as file:
                 tree, names = json.loads(file.readline())
                 return restore(tree, {name: np.load(file, allow_pickle=False) for name in names})
         except (FileNotFoundError, ValueError, EOFError):  # a power cut can leave a short file
@@ -69,10 +70,14 @@ class Work:
             self._memory[key] = value
             return
         tree, arrays = flatten(value)
-        with atomic(self.folder / (key + _SUFFIX), durable=False) as file:
+        with atomic(_file(self.folder, key), durable=False) as file:
             file.write(json.dumps([tree, list(arrays)]).encode() + b"\n")
             for array in arrays.values():
                 np.save(file, array, allow_pickle=False)
+
+
+def _file(folder: Path, key: str) -> Path:
+    return folder / f"{key}-{_EDITION}{_SUFFIX}"
 
 
 @contextmanager
