@@ -173,10 +173,11 @@ def extractor(bench, gaussians, size, rank, theirs_count):
         "ivector-extract --compute-objf-change=false extractor ark:{} ark,s,cs:post ark:iv.{}"
     )
     expectation, memory = each_utterance(
-        "ivector-extractor-acc-stats --compute-auxf=false extractor ark:{} ark,s,cs:post acc.{}"
+        "ivector-extractor-acc-stats --compute-auxf=false --update-variances=false "
+        "extractor ark:{} ark,s,cs:post acc.{}"
     )
     maximisation, _ = bench.kaldi(
-        "ivector-extractor-est --num-threads=2 --gaussian-min-count=0 extractor acc.0 extractor"
+        "ivector-extractor-est --num-threads=2 --gaussian-min-count=0.01 extractor acc.0 extractor"
     )
 
     best = model.best(frames[: 256 * UTTERANCE], 3)

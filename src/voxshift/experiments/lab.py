@@ -36,9 +36,10 @@ class Key:
 
     target: Mask
     speakers: Integers  # (trials, 2)
+    cells: Integers | None = None  # that weigh equally
 
     def take(self, rows: Mask) -> "Key":
-        return Key(self.target[rows], self.speakers[rows])
+        return Key(self.target[rows], self.speakers[rows], None if self.cells is None else self.cells[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,11 +167,11 @@ class Lab:
     def measured(self, scores: Floats, key: Key, costs: Sequence[Cost] = (Cost(),)) -> Result:
         def make() -> tuple[dict[str, float], dict[str, Floats]]:
             values = scores.astype(float)
-            figures = measure(values, key.target, costs)
-            [draws] = resampled([values], key.target, key.speakers, costs, replicates=self.sizes.draws)
+            figures = measure(values, key.target, costs, key.cells)
+            [draws] = resampled([values], key.target, key.speakers, costs, key.cells, replicates=self.sizes.draws)
             return {name: getattr(figures, name) for name in FIGURES}, draws
 
-        name = fingerprint(scores, key.target, key.speakers, repr(costs), self.sizes.draws)
+        name = fingerprint(scores, key.target, key.speakers, key.cells, repr(costs), self.sizes.draws)
         return Result(scores, *self.work.cached(name, make))
 
 

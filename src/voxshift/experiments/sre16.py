@@ -97,11 +97,25 @@ def run(lab: Lab) -> Iterator[Part]:
         ),
         "true gender and language of the adaptation set": (told, Calibrate()),
     }
-    fusions = {"calibrated on clusters": best}
-    fusions |= {name: measured(_fused(lab, own, protocol, step)) for name, (own, step) in contrasts.items()}
-    rows = [[name, *_cells(own), figure(own, "cllr"), change(own, best)] for name, own in fusions.items()]
-    yield Table("Fusion and calibration", ["fusion", *_FIGURES, "Cllr", "change of EER"], rows)
+    fusions = {"calibrated on clusters": best.scores}
+    fusions |= {name: _fused(lab, own, protocol, step) for name, (own, step) in contrasts.items()}
+    key = _equalised(protocol)
+    results = [lab.measured(scores, key, COSTS["sre16"]) for scores in fusions.values()]
+    rows = [
+        [name, *_cells(own), figure(own, "cllr"), change(own, results[0])]
+        for name, own in zip(fusions, results, strict=True)
+    ]
+    yield Table("Fusion and calibration, equalised", ["fusion", *_FIGURES, "Cllr", "change of EER"], rows)
     yield _breakdown(lab, protocol, best.scores)
+
+
+def _equalised(protocol: Protocol) -> Key:
+    """Each language and gender weighs the same. Those with few speakers share a cell, or they would outweigh many."""
+    key, labels = protocol.key, [name for name in ("language", "gender") if name in protocol.data.labels]
+    cells = protocol.conditions.cells(labels)
+    voiced = np.unique(np.column_stack([cells, key.speakers[:, 0]])[key.target], axis=0)[:, 0]
+    large = np.bincount(voiced, minlength=cells.max() + 1) >= _FEWEST_SPEAKERS
+    return replace(key, cells=np.where(large[cells], cells + 1, 0))
 
 
 def _fused(lab: Lab, systems: Sequence[_Subsystem], protocol: Protocol, calibrate: Calibrate | None) -> Floats:

@@ -66,7 +66,7 @@ class FullGmm(Aligner):
         whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances)).mT
         peaks = np.log(self.weights) + np.log(np.einsum("cff->cf", whiteners) / np.sqrt(2 * np.pi)).sum(axis=1)
         maps = np.concatenate([-self.means[:, None] @ whiteners, whiteners], axis=1)
-        return put(maps.astype(np.float32)), put(peaks.astype(np.float32))
+        return put(np.ascontiguousarray(maps, np.float32)), put(peaks.astype(np.float32))
 
     def centred(self, counts: Array, sums: Array) -> Array:
         xp = namespace(sums)
