@@ -34,10 +34,11 @@ def voxshift(*arguments):
     return timed(sys.executable, "-m", "voxshift", *arguments)
 
 
-def seconds(work, repeats=3):
-    """The shortest of a few runs."""
+def seconds(work, repeats=3, before=lambda: None):
+    """The shortest of a few runs. `before` prepares each, and is not timed."""
     times = []
     for _ in range(repeats):
+        before()
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -1,10 +1,9 @@
 """The rows of speed.py from audio to i-vectors."""
 
 import json
+import shutil
 import struct
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import common
 import numpy as np
@@ -43,6 +42,12 @@ def end_to_end(bench):
 
 
 def features(bench):
+    out = bench.folder / "out"
+
+    def clear():
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+
     sources = read_data(bench.data / "train/clean.tsv").paths
     (bench.folder / "long").mkdir()
     for index, paths in enumerate(np.array_split(sources, 70)):
@@ -61,21 +66,27 @@ def features(bench):
             )
         commands = [
             f"compute-mfcc-feats --dither=0 --sample-frequency=8000 --high-freq=3700 --num-ceps=20 "
-            f"scp:wav.{job} ark:mfcc.{job};"
-            f"compute-vad --vad-energy-threshold=5.5 ark:mfcc.{job} ark:vad.{job};"
-            f"add-deltas --delta-window=3 ark:mfcc.{job} ark:- |"
+            f"scp:wav.{job} ark:out/mfcc.{job};"
+            f"compute-vad --vad-energy-threshold=5.5 ark:out/mfcc.{job} ark:out/vad.{job};"
+            f"add-deltas --delta-window=3 ark:out/mfcc.{job} ark:- |"
             "apply-cmvn-sliding --center=true --cmn-window=300 ark:- ark:- |"
-            f"select-voiced-frames ark:- ark,s,cs:vad.{job} ark:feats.{job}"
+            f"select-voiced-frames ark:- ark,s,cs:out/vad.{job} ark:out/feats.{job}"
             for job in (0, 1)
         ]
 
         def ours(listed=listed):
-            with tempfile.TemporaryDirectory(dir=bench.folder) as work:
-                Corpus.of(listed, Work(Path(work))).prepare(FeatureSettings())
+            Corpus.of(listed, Work.at(out)).prepare(FeatureSettings())
 
         frames = 100 * Corpus.of(listed, Work()).audio.seconds.sum()
-        theirs = min(bench.kaldi(*commands)[0] for _ in range(2))
-        yield Row(f"Features, file to file, {name} files", seconds(ours), "Kaldi", theirs, 2, frames * 2 * 200 * 236)
+        theirs = seconds(lambda commands=commands: bench.kaldi(*commands), before=clear)
+        yield Row(
+            f"Features, file to file, {name} files",
+            seconds(ours, before=clear),
+            "Kaldi",
+            theirs,
+            2,
+            frames * 2 * 200 * 236,
+        )
 
 
 @cache
@@ -154,7 +165,10 @@ def full_posteriors(bench):
 
 
 def extractor(bench, gaussians, size, rank, theirs_count):
-    """Kaldi's time for an utterance is the difference between a run on some and a run on one, in each of two jobs."""
+    """Kaldi's time for an utterance is the difference between a run on some and a run on one, in each of two jobs.
+
+    Its accumulators leave out the variances and the objective, and go to /dev/null, all of which is in its favour.
+    """
     model, frames = mixture(bench, gaussians, size)
     archive(bench, "many", frames[: theirs_count * UTTERANCE])
     archive(bench, "one", frames[:UTTERANCE])
@@ -164,18 +178,17 @@ def extractor(bench, gaussians, size, rank, theirs_count):
     )
 
     def each_utterance(command):
-        (one, _), (many, memory) = (
-            bench.kaldi(command.format(own, 0), command.format(own, 1)) for own in ("one", "many")
+        _, (one, _), (many, memory) = (
+            bench.kaldi(command.format(own, 0), command.format(own, 1)) for own in ("one", "one", "many")
         )
         return (many - one) / (2 * theirs_count - 2), memory
 
     extraction, _ = each_utterance(
         "ivector-extract --compute-objf-change=false extractor ark:{} ark,s,cs:post ark:iv.{}"
     )
-    expectation, memory = each_utterance(
-        "ivector-extractor-acc-stats --compute-auxf=false --update-variances=false "
-        "extractor ark:{} ark,s,cs:post acc.{}"
-    )
+    accumulate = "ivector-extractor-acc-stats --compute-auxf=false --update-variances=false extractor"
+    expectation, memory = each_utterance(accumulate + " ark:{} ark,s,cs:post /dev/null")
+    bench.kaldi(f"{accumulate} ark:many ark,s,cs:post acc.0")
     maximisation, _ = bench.kaldi(
         "ivector-extractor-est --num-threads=2 --gaussian-min-count=0.01 extractor acc.0 extractor"
     )
@@ -215,6 +228,6 @@ ROWS = {
     "features": features,
     "ubm": ubm,
     "full": full_posteriors,
-    "extractor": lambda bench: extractor(bench, 512, 39, 500, 150),
-    "large-extractor": lambda bench: extractor(bench, 2048, 60, 600, 100),
+    "extractor": lambda bench: extractor(bench, 512, 39, 500, 300),
+    "large-extractor": lambda bench: extractor(bench, 2048, 60, 600, 150),
 }

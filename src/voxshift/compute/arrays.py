@@ -99,6 +99,11 @@ def windows(signal: Array, size: int, step: int) -> Array:
     return signal.unfold(0, size, step)
 
 
+def transposed(matrix: Array) -> Array:
+    """A copy of the transpose, with its rows contiguous in memory."""
+    return matrix.T.copy() if namespace(matrix) is np else matrix.new_empty(matrix.T.shape).copy_(matrix.T)
+
+
 def rows_of(values: Array, indices: Array) -> Array:
     """values[indices], for indices of any shape. NumPy's `take` is twice as fast as its indexing."""
     return values.take(indices, axis=0) if namespace(values) is np else values[indices]

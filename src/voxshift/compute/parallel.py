@@ -110,6 +110,7 @@ def alone(
 
 def _threaded(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], jobs: int) -> Iterator[_Result]:
     pending: deque[Future[_Result]] = deque()
+    _keep_freed_memory()
     with _blas().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
         try:
             for index in range(len(shards)):
@@ -120,6 +121,14 @@ def _threaded(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], j
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has seen a block this large freed, it reuses smaller ones, where it would fault their pages in anew."""
+    import numpy as np
+
+    np.empty(31 << 20, np.uint8)
 
 
 @cache

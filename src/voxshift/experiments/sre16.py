@@ -21,7 +21,7 @@ from voxshift.backend.steps.plda import TrainPlda
 from voxshift.backend.steps.score_norm import NormaliseScores
 from voxshift.compute.arrays import Floats, Mask
 from voxshift.data import Embeddings
-from voxshift.experiments.lab import Lab, Protocol, Result, Start, unlabelled
+from voxshift.experiments.lab import Key, Lab, Protocol, Result, Start, unlabelled
 from voxshift.experiments.page import Part, Table, change, figure
 from voxshift.metrics import COSTS
 from voxshift.recipes.recipe import Recipe

@@ -1,10 +1,11 @@
 """Operations along time on the frames of several recordings. None of them looks across a recording's ends."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Integers, blocks, namespace, put
+from voxshift.compute.arrays import Array, Floats, Integers, blocks, namespace, put, rows_of, windows
 
 _VARIANCE_FLOOR = 1e-10
 _RUN = 16
@@ -34,20 +35,26 @@ class Timeline:
 
 def with_deltas(statics: Array, timeline: Timeline, order: int, window: int) -> Array:
     """Append regression slopes over +-window frames, and slopes of slopes. End frames repeat, as in Kaldi."""
-    xp = namespace(statics)
-    nearest, slots = timeline.spaced(order * window)
-    level, parts = xp.take(statics, put(nearest), axis=0), [statics]
-    norm = 2 * sum(step * step for step in range(1, window + 1))
-    for depth in range(1, order + 1):
-        size = level.shape[0] - 2 * window
-        slope = xp.zeros_like(level[:size])
-        for step in range(1, window + 1):
-            difference = level[window + step :][:size] - level[window - step :][:size]
-            difference *= step / norm
-            slope += difference
-        level = slope
-        parts.append(xp.take(level, put(slots - depth * window), axis=0))
-    return xp.concat(parts, axis=1)
+    xp, reach, width = namespace(statics), order * window, statics.shape[1]
+    nearest, slots = timeline.spaced(reach)
+    spaced = xp.reshape(rows_of(statics, put(np.append(nearest, [0] * _RUN))), (-1,))
+    runs = xp.reshape(windows(spaced, (_RUN + 2 * reach) * width, _RUN * width), (-1, _RUN + 2 * reach, width))
+    return rows_of(xp.reshape(put(_slopes(order, window)) @ runs, (-1, (1 + order) * width)), put(slots - reach))
+
+
+@cache
+def _slopes(order: int, window: int) -> Floats:
+    """The matrix from a run of frames, with its context, to each of them followed by its slopes."""
+    steps, kernels = np.arange(-window, window + 1), [np.ones(1)]
+    for _ in range(order):
+        kernels.append(np.convolve(kernels[-1], steps / (steps @ steps)))
+    margins = [order * window - len(kernel) // 2 for kernel in kernels]
+    rows = [
+        np.pad(kernel, (margin + frame, margin + _RUN - 1 - frame))
+        for frame in range(_RUN)
+        for kernel, margin in zip(kernels, margins, strict=True)
+    ]
+    return np.array(rows, np.float32)
 
 
 def sliding_normalise(frames: Array, timeline: Timeline, chosen: Integers, width: int, *, variance: bool) -> Array:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxshift.compute.arrays import Floats, Mask, get, namespace, put, runs
+from voxshift.compute.arrays import Floats, Mask, for_device, get, namespace, put, runs
 from voxshift.data import Features
 from voxshift.features.context import Timeline, sliding_normalise, warp, with_deltas
 from voxshift.features.settings import FeatureSettings
 from voxshift.features.spectrum import static_features
 
-_BATCH_FRAMES = 4096  # keeps a batch's intermediate arrays in the cache
+_BATCH_FRAMES = 14000  # keeps a batch's intermediate arrays in the cache
 
 
 def compute_features(waves: Sequence[Floats], settings: FeatureSettings, speech: Sequence[Mask] = ()) -> Features:
@@ -18,7 +18,7 @@ def compute_features(waves: Sequence[Floats], settings: FeatureSettings, speech:
 
     `speech` marks each wave's frames, in place of the energy rule.
     """
-    batch = np.cumsum([len(wave) for wave in waves]) // (_BATCH_FRAMES * settings.hop)
+    batch = np.cumsum([len(wave) for wave in waves]) // (for_device(_BATCH_FRAMES) * settings.hop)
     return Features.join([_batch(waves[some], settings, speech[some]) for some in runs(batch)])
 
 

@@ -10,19 +10,35 @@ from functools import cache
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, Integers, blocks, namespace, put, windows
+from voxshift.compute.arrays import Array, Floats, Integers, blocks, for_device, namespace, put, transposed
 from voxshift.errors import VoxshiftError
 from voxshift.features.settings import FeatureSettings
 
 _FULL_SCALE = 32768  # Kaldi's energies and VAD threshold assume 16-bit sample values
-_FLOOR = float(np.finfo(np.float32).eps)
-_BLOCK = 1024
+_FLOOR = np.array([np.finfo(np.float32).eps])
+_BLOCK = 2200
 
 
 def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple[Array, Array, Integers]:
-    """The coefficients (T, K) and log energies (T,) of all waves' frames, and each wave's frame count.
+    """The coefficients (T, K) and log energies (T,) of all waves' frames, and each wave's frame count."""
+    samples, places, lengths = _end_to_end(waves, settings)
+    hops, (*spectral, cosines), span = put(samples), map(put, _matrices(settings)), -(-settings.frame // settings.hop)
+    xp, parts = namespace(hops), blocks(len(hops) - span + 1, for_device(_BLOCK))
+    powers = xp.concat([_powers(hops[own.start : own.stop + span - 1], settings, *spectral) for own in parts], axis=1)
+    logs = xp.log(xp.maximum(xp.take(powers, put(places), axis=1) * _FULL_SCALE**2, put(_FLOOR)))
+    log_bands, log_energy = logs[1:].T, logs[0]
+    if settings.kind == "fbank":
+        return log_bands, log_energy, lengths
+    cepstra = log_bands @ cosines
+    if settings.energy:
+        cepstra[:, 0] = log_energy
+    return cepstra, log_energy, lengths
 
-    The waves are laid end to end, each from a whole hop, so short recordings share the same large products.
+
+def _end_to_end(waves: Sequence[Floats], settings: FeatureSettings) -> tuple[Floats, Integers, Integers]:
+    """One signal, with a row for each hop, so that short recordings share the same large products.
+
+    Also returns which of its frames lie within a wave, and how many each wave has.
     """
     hop, span = settings.hop, -(-settings.frame // settings.hop)
     lengths = np.array([settings.frames_in(len(wave)) for wave in waves], dtype=np.int64)
@@ -34,48 +50,40 @@ def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple
             wave = np.pad(wave, (settings.frame // 2 - hop // 2, settings.frame), "symmetric")
         used = wave[: count * hop]
         samples[first * hop : first * hop + len(used)] = used
-    samples *= _FULL_SCALE
-    signal, kept = put(samples), 1 - settings.preemphasis
-    xp, emphasised = namespace(signal), signal * 1
-    emphasised[1:] -= settings.preemphasis * signal[:-1]
-    plain, tilted = (windows(own, settings.frame, hop) for own in (signal, emphasised))
+    places = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    return samples.reshape(-1, hop), places, lengths
 
-    even_part, odd_part, filters, cosines = (put(matrix) for matrix in _matrices(settings))
-    half, bands, energies = even_part.shape[0], [], []
-    scratch = xp.empty((2, _BLOCK, half), dtype=xp.float32, device=signal.device)
-    for rows in blocks(int(hops.sum()) + 1, _BLOCK):
-        frames, head = plain[rows], tilted[rows, :half]
-        sums = xp.vecdot(frames, xp.ones_like(frames[:1]))
-        energies.append(xp.vecdot(frames, frames) - sums * (sums / settings.frame))
-        even, odd = scratch[0, : frames.shape[0]], scratch[1, : frames.shape[0]]
-        even[...], odd[...] = xp.flip(tilted[rows, -half:], axis=1), head
-        odd -= even
-        even += head
-        first = kept * frames[:, 0] - head[:, 0]  # a frame's first sample is its own predecessor
-        even[:, 0] += first
-        odd[:, 0] += first
-        even -= (2 * kept / settings.frame) * sums[:, None]  # what pre-emphasis leaves of the frame's mean
-        power, other = even @ even_part, odd @ odd_part
-        power *= power
-        other *= other
-        power += other
-        bands.append(power @ filters)
 
-    whole = put(np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()))
-    log_bands, log_energy = (
-        xp.log(xp.clip(xp.take(xp.concat(parts), whole, axis=0), _FLOOR, None)) for parts in (bands, energies)
-    )
-    if settings.kind == "fbank":
-        return log_bands, log_energy, lengths
-    cepstra = log_bands @ cosines
-    if settings.energy:
-        cepstra[:, 0] = log_energy
-    return cepstra, log_energy, lengths
+def _powers(hops: Array, settings: FeatureSettings, even_part: Array, odd_part: Array, filters: Array) -> Array:
+    """Each frame's energy, then its power in each mel band: (1 + bands, T).
+
+    Time runs along the rows here, since operations on long rows are several times quicker.
+    """
+    xp, size, half, kept = namespace(hops), settings.frame, even_part.shape[1], 1 - settings.preemphasis
+    phases, starts = transposed(hops), range(0, size, settings.hop)
+    count = len(hops) - len(starts) + 1
+    pieces = [(slice(size - start), slice(shift, shift + count)) for shift, start in enumerate(starts)]  # of a frame
+    sums = sum(xp.ones_like(phases[own][:, 0]) @ phases[own] for own in pieces)
+    energy = sum(xp.einsum("nt,nt->t", phases[own], phases[own]) for own in pieces) - sums * (sums / size)
+
+    first, before = kept * phases[0, :count], settings.preemphasis * phases
+    phases[1:] -= before[:-1]
+    phases[0, 1:] -= before[-1, :-1]
+    frames = xp.concat([phases[own] for own in pieces])
+    frames[0] = first  # a frame's first sample is its own predecessor
+    tail = xp.flip(frames[-half:], axis=0)
+    even, odd = frames[:half] + tail, frames[:half] - tail
+    even -= (2 * kept / size) * sums  # what pre-emphasis leaves of the frame's mean
+    power, other = even_part @ even, odd_part @ odd
+    power *= power
+    other *= other
+    power += other
+    return xp.concat([energy[None], filters @ power])
 
 
 @cache
 def _matrices(settings: FeatureSettings) -> tuple[Floats, ...]:
-    """The two halves of the DFT (frame / 2, bins), mel filters (bins, bands), and the liftered DCT (bands, cepstra)."""
+    """The two halves of the DFT (bins, frame / 2), mel filters (bands, bins), and the liftered DCT (bands, cepstra)."""
     size = 1 << (settings.frame - 1).bit_length()
     filters = _mel_filters(settings, size)
     used = np.flatnonzero(filters.any(axis=1))
@@ -97,9 +105,8 @@ def _matrices(settings: FeatureSettings) -> tuple[Floats, ...]:
     cosines *= np.sqrt(np.where(order, 2, 1) / settings.bands)
     if settings.lifter:
         cosines *= 1 + settings.lifter / 2 * np.sin(np.pi * order / settings.lifter)
-    return tuple(
-        own.astype(np.float32) for own in (window * np.cos(angles), window * np.sin(angles), filters[used], cosines)
-    )
+    parts = (window * np.cos(angles)).T, (window * np.sin(angles)).T, filters[used].T, cosines
+    return tuple(np.ascontiguousarray(own, np.float32) for own in parts)
 
 
 def _mel_filters(settings: FeatureSettings, size: int) -> Floats:

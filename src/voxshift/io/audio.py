@@ -22,7 +22,7 @@ from voxshift.io.files import reading
 from voxshift.io.plain_wav import PlainWav
 
 MAX_SECONDS = 6 * 3600  # of one segment, which is held in memory whole
-_SMALL_FILE = 1 << 16
+_SMALL_FILE = 1 << 18
 _OVERSHOOT = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
 _DECLARED = re.compile(r"^\s*(?:data|SSND)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _STREAMED = 0x7FFF0000  # a program that writes to a pipe declares about 2 or 4 GB

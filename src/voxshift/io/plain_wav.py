@@ -31,8 +31,10 @@ class PlainWav(NamedTuple):
 
     def read(self, file: io.FileIO, head: bytes, first: int, count: int) -> Floats:
         """`head` is what has been read of the file's start."""
-        content = head[SIZE + 2 * first :][: 2 * count]
+        content: bytes | memoryview = memoryview(head)[SIZE + 2 * first :][: 2 * count]
         if len(content) < 2 * count:
             file.seek(SIZE + 2 * first)
             content = file.read(2 * count)
-        return np.asarray(np.frombuffer(content, "<i2", len(content) // 2) * np.float32(2**-15))
+        samples = np.frombuffer(content, "<i2", len(content) // 2).astype(np.float32)
+        samples *= 2**-15
+        return samples
