@@ -10,7 +10,7 @@ from voxshift.data.scatter import Moments, SpeakerScatter
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.normalisation import ScoreNorm
 from voxshift.scoring.plda import Plda
-from voxshift.scoring.plda_training import PldaEstimator, train_plda
+from voxshift.scoring.plda_training import PldaData, PldaEstimator, train_plda
 from voxshift.transforms.shrinkage import regularised
 
 
@@ -45,7 +45,9 @@ def test_rescaling_ignores_the_distance_from_the_mean(rng):
 def test_plda_em_reports_the_true_likelihood_and_raises_it(rank, rng):
     vectors, speakers = random_plda(5, rng).sample(rng.integers(1, 5, 40), rng)
     start = replace(random_plda(5, rng), mean=vectors.mean(axis=0)).of_rank(rank)
-    _, objectives = run_em(PldaEstimator(start, rank), [SpeakerScatter.of(vectors, speakers)], 12)
+    _, objectives = run_em(
+        PldaEstimator(start, rank), [PldaData.of(SpeakerScatter.of(vectors, speakers), start.mean)], 12
+    )
     direct = sum(one_speaker(vectors[speakers == own], start.mean, start.between, start.within) for own in range(40))
     assert objectives[0] == pytest.approx(direct / len(vectors))
     assert np.diff(objectives).min() > -1e-10
@@ -111,5 +113,8 @@ def test_score_normalisation_matches_its_definition(kind, top, rng):
 def test_single_precision_products_give_the_same_plda(rng):
     data = SpeakerScatter.of(*random_plda(30, rng, strength=50).sample(rng.integers(1, 20, 2000), rng))
     start = train_plda(data, 0, 0, 0)
-    single, double = (run_em(PldaEstimator(start, 30, own), [data], 5)[0].model for own in (np.float32, np.float64))
+    single, double = (
+        run_em(PldaEstimator(start, 30), [PldaData.of(data, start.mean, own)], 5)[0].model
+        for own in (np.float32, np.float64)
+    )
     np.testing.assert_allclose(single.psi, double.psi, rtol=2e-3)

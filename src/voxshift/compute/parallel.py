@@ -125,7 +125,7 @@ def _threaded(function: Callable[[_Shard], _Result], shards: Sequence[_Shard], j
 
 @cache
 def _keep_freed_memory() -> None:
-    """Once glibc has seen a block this large freed, it reuses smaller ones, where it would fault their pages in anew."""
+    """Once glibc has seen a block this large freed, it reuses smaller ones and does not fault them in anew."""
     import numpy as np
 
     np.empty(31 << 20, np.uint8)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from voxshift.compute.arrays import Floats, Integers, blocks, group_sums
 from voxshift.compute.linalg import eigen
+from voxshift.compute.parallel import each
 
-_BLOCK = 8192
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +55,18 @@ class SpeakerScatter:
         known = np.flatnonzero(speakers >= 0)
         known = known[np.argsort(speakers[known], kind="stable")]
         _, starts, owner, counts = np.unique(speakers[known], True, True, True)
-        means, residual = np.empty((len(counts), vectors.shape[1])), np.zeros((vectors.shape[1],) * 2)
+        means = np.empty((len(counts), vectors.shape[1]))
         firsts = np.unique(np.searchsorted(starts, np.arange(0, len(known), _BLOCK), side="right") - 1)
-        for first, last in zip(firsts, [*firsts[1:], len(counts)], strict=False):  # whole speakers at a time
+
+        def of_speakers(span: tuple[int, int]) -> Floats:
+            first, last = span
             rows = slice(starts[first], starts[last - 1] + counts[last - 1])
             block = vectors[known[rows]].astype(np.float64, copy=False)
             means[first:last] = group_sums(block, owner[rows] - first, last - first) / counts[first:last, None]
             block -= means[owner[rows]]
-            residual += _outer(block)
+            return _outer(block)
+
+        residual = sum(each(of_speakers, list(pairwise([*firsts, len(counts)]))), np.zeros((vectors.shape[1],) * 2))
         return cls(means, counts.astype(float), np.ones(len(counts)), residual)
 
     @classmethod
@@ -109,17 +114,6 @@ class SpeakerScatter:
     def between(self) -> Floats:
         """The covariance of the speakers' means, their noise included."""
         return _outer((self.means - self.mean) * np.sqrt(self.weights / self.speakers)[:, None])
-
-    def speakers_around(self, point: Floats) -> Floats:
-        """The scatter of the speakers' means about a point, with each counted once for every recording."""
-        return self.recordings * self._by_recording.around(point)
-
-    @cached_property
-    def _by_recording(self) -> Moments:
-        shares = self.weights * self.counts / (self.recordings or 1)
-        return Moments(
-            self.recordings, shares @ self.means, _outer((self.means - shares @ self.means) * np.sqrt(shares)[:, None])
-        )
 
     def weighted(self, weight: float) -> "SpeakerScatter":
         return replace(self, weights=weight * self.weights, residual=weight * self.residual)

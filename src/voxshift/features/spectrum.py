@@ -64,7 +64,7 @@ def _powers(hops: Array, settings: FeatureSettings, even_part: Array, odd_part: 
     count = len(hops) - len(starts) + 1
     pieces = [(slice(size - start), slice(shift, shift + count)) for shift, start in enumerate(starts)]  # of a frame
     sums = sum(xp.ones_like(phases[own][:, 0]) @ phases[own] for own in pieces)
-    energy = sum(xp.einsum("nt,nt->t", phases[own], phases[own]) for own in pieces) - sums * (sums / size)
+    energy: Array = sum(xp.einsum("nt,nt->t", phases[own], phases[own]) for own in pieces) - sums * (sums / size)
 
     first, before = kept * phases[0, :count], settings.preemphasis * phases
     phases[1:] -= before[:-1]

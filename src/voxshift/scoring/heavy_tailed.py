@@ -17,7 +17,7 @@ from voxshift.compute.arrays import Array, Floats, Integers, group_sums, namespa
 from voxshift.compute.em import run_em
 from voxshift.data.scatter import SpeakerScatter
 from voxshift.scoring.plda import Plda
-from voxshift.scoring.plda_training import PldaEstimator, moment_estimate, shrunk
+from voxshift.scoring.plda_training import PldaData, PldaEstimator, moment_estimate, shrunk
 from voxshift.scoring.scorer import Scorer, pooled
 from voxshift.transforms.shrinkage import shrink
 
@@ -67,5 +67,5 @@ def train_heavy_tailed(
         means = group_sums(vectors * scales, speakers, len(counts)) / counts[:, None]
         residuals = (vectors - means[speakers]) * np.sqrt(scales)
         data = SpeakerScatter(means, counts, np.ones(len(counts)), shrink(residuals.T @ residuals, floor))
-        model = run_em(PldaEstimator(replace(model, mean=data.mean), rank), [data], 1)[0].model
+        model = run_em(PldaEstimator(replace(model, mean=data.mean), rank), [PldaData.of(data, data.mean)], 1)[0].model
     return HeavyTailedPlda(shrunk(model, within, between).of_rank(rank), rank, freedom)

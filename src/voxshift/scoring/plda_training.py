@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voxshift.compute.arrays import Floats
+from voxshift.compute.arrays import Floats, Integers
 from voxshift.compute.em import Sums, run_em
 from voxshift.data.scatter import SpeakerScatter
 from voxshift.scoring.plda import Plda
@@ -32,30 +32,45 @@ class PldaSums(Sums):
 
 
 @dataclass(frozen=True, eq=False)
+class PldaData:
+    """What no iteration changes. Speakers with equally many recordings form a group, and share cov[y]."""
+
+    rows: Floats  # (S, D): each speaker's mean less the model's, times the root of the recordings that it stands for
+    groups: Integers  # (S,)
+    counts: Floats  # (G, 1) recordings of each speaker of a group
+    speakers: Floats  # (G,)
+    scatter: Floats  # S
+
+    @classmethod
+    def of(cls, data: SpeakerScatter, mean: Floats, precision: type = np.float64) -> "PldaData":
+        """`precision` is that of the products over speakers."""
+        counts, groups = np.unique(data.counts, return_inverse=True)
+        rows = (data.means - mean) * np.sqrt(data.weights * data.counts)[:, None]
+        speakers = np.bincount(groups, data.weights).astype(float)
+        return cls(rows.astype(precision), groups, counts[:, None], speakers, data.residual + rows.T @ rows)
+
+
+@dataclass(frozen=True, eq=False)
 class PldaEstimator:
     model: Plda
     rank: int
-    precision: type = np.float64  # of the products over speakers
 
-    def statistics(self, data: SpeakerScatter) -> PldaSums:
-        basis, psi, counts = self.model.basis, self.model.psi[: self.rank], data.counts[:, None]
-        roots = np.sqrt(data.weights * data.counts)[:, None]
-        variances, rows = 1 / (1 + counts * psi), (data.means - self.model.mean) * roots
-        means: Floats = rows.astype(self.precision, copy=False)
-        projected = means @ basis[:, : self.rank].astype(self.precision)
-        factors = projected * (counts * np.sqrt(psi) * variances).astype(self.precision)  # E[y], times the roots
-        plain = factors * (counts**-0.5).astype(self.precision)
-        scatter = data.residual + data.speakers_around(self.model.mean)
+    def statistics(self, data: PldaData) -> PldaSums:
+        basis, psi, precision = self.model.basis, self.model.psi[: self.rank], data.rows.dtype
+        variances, recordings = 1 / (1 + data.counts * psi), data.speakers * data.counts[:, 0]
+        projected = data.rows @ basis[:, : self.rank].astype(precision)
+        gains = (data.counts * np.sqrt(psi) * variances).astype(precision)
+        factors = projected * gains[data.groups]  # E[y], times the roots
+        plain = factors * (data.counts**-0.5).astype(precision)[data.groups]
         log_likelihood = (
-            2 * data.recordings * np.linalg.slogdet(basis)[1]
-            - np.sum((scatter @ basis) * basis)
-            + data.weights @ np.log(variances).sum(axis=1)
+            recordings.sum() * (2 * np.linalg.slogdet(basis)[1] - len(basis) * np.log(2 * np.pi))
+            - np.sum((data.scatter @ basis) * basis)
+            + data.speakers @ np.log(variances).sum(axis=1)
             + np.einsum("sr,sr->r", projected, factors) @ np.sqrt(psi)
-            - data.recordings * len(basis) * np.log(2 * np.pi)
         ) / 2
-        spread = plain.T @ plain + np.diag(data.weights @ variances)
-        weighted = factors.T @ factors + np.diag((data.weights * data.counts) @ variances)
-        return PldaSums(log_likelihood, data.recordings, data.speakers, spread, weighted, means.T @ factors, scatter)
+        spread = plain.T @ plain + np.diag(data.speakers @ variances)
+        weighted, cross = factors.T @ factors + np.diag(recordings @ variances), data.rows.T @ factors
+        return PldaSums(log_likelihood, recordings.sum(), data.speakers.sum(), spread, weighted, cross, data.scatter)
 
     def update(self, total: PldaSums) -> "PldaEstimator":
         loadings = np.linalg.solve(total.weighted, total.cross.T).T
@@ -80,7 +95,8 @@ def train_plda(
     floored = replace(data, residual=shrink(data.residual, floor))
     # within = S - V C' loses as many digits as speakers outweigh sessions, and shrinkage forgives the rest.
     safe = floor >= 1e-3 and model.psi[0] < 1000 and len(data.counts) > 1000
-    model = run_em(PldaEstimator(model, rank, np.float32 if safe else np.float64), [floored], iterations)[0].model
+    shard = PldaData.of(floored, model.mean, np.float32 if safe else np.float64)
+    model = run_em(PldaEstimator(model, rank), [shard], iterations)[0].model
     return shrunk(model, within_shrinkage, between_shrinkage).of_rank(rank)
 
 

@@ -19,7 +19,7 @@ from voxshift.compute.linalg import rebuild
 from voxshift.data.scatter import SpeakerScatter
 from voxshift.data.settings import Pools, Positive
 from voxshift.scoring.plda import Plda
-from voxshift.scoring.plda_training import PldaEstimator
+from voxshift.scoring.plda_training import PldaData, PldaEstimator
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ class WeightedLikelihood(_Supervised):
             data.mean, model.between + model.within / count, model.within, 1 / count, count
         )
         both = [data.weighted(self.weight / data.recordings), outside.weighted(1 - self.weight)]
-        return state.scored_by(run_em(PldaEstimator(model, len(model.psi)), both, self.iterations)[0].model)
+        shards = [PldaData.of(own, model.mean) for own in both]
+        return state.scored_by(run_em(PldaEstimator(model, len(model.psi)), shards, self.iterations)[0].model)
 
 
 def _blended(prior: Plda, between: Floats, within: Floats, mean: Floats, weight: float) -> Plda:
@@ -110,7 +111,7 @@ class _Variational:
         between = (voices.T * data.weights) @ voices + rebuild(data.weights @ variances, model.axes)
         recordings = data.weights * data.counts
         within = data.residual + (misses.T * recordings) @ misses + rebuild(recordings @ variances, model.axes)
-        fit = PldaEstimator(model, len(model.psi)).statistics(data).log_likelihood
+        fit = PldaEstimator(model, len(model.psi)).statistics(PldaData.of(data, model.mean)).log_likelihood
         return _Scatters(fit, data.recordings, data.speakers, between, within)
 
     def update(self, total: _Scatters) -> "_Variational":
