@@ -8,7 +8,10 @@ from voxshift.channels.effects import CODECS, room_response
 from voxshift.channels.estimation import Matcher, Profile, frequencies
 from voxshift.channels.presets import random_channel
 from voxshift.channels.voices import RATE, Voice
+from voxshift.io.data import read_data
 from voxshift.io.tables import read_table
+from voxshift.system.corpus import Corpus
+from voxshift.system.work import Work
 
 
 def bursts(rng):
@@ -49,6 +52,15 @@ def test_the_channel_is_recovered_from_other_speakers(rng):
     drawn = [roomy.draw(rng) for _ in range(50)]
     assert np.median([own.decay for own in drawn]) > 0.3
     assert np.median([own.noise_db for own in drawn]) == pytest.approx(17, abs=3)
+
+
+def test_a_copy_at_another_speed_is_higher_shorter_and_another_speaker(voices):
+    tone = Channel(speed=1.25, seed=0)(np.sin(2 * np.pi * 400 * np.arange(8000) / 8000).astype("f"), 8000)
+    assert len(tone) == 6400 and np.abs(np.fft.rfft(tone, 8000)).argmax() == 500
+    corpus = Corpus.of(read_data(voices / "train.tsv"), Work())
+    copied = corpus.with_copies(np.array([0, 0, 0]), [Channel(seed=0, speed=speed) for speed in (1, 0.9, 1.1)])
+    own, *copies = copied.segments.label("speaker")[[0, -3, -2, -1]]
+    assert copies[0] == own and len(set(copies)) == 3
 
 
 def test_a_telephone_has_its_band(rng):

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from annotated_types import Interval
+from annotated_types import Interval, MinLen
 
 from voxshift.channels import effects
 from voxshift.compute.arrays import Floats
+
+_Speed = Annotated[float, Interval(ge=0.5, le=2)]
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class SimulationSettings:
 
     copies: Annotated[int, Interval(ge=0, le=10)] = 0  # of each recording
     hours: Annotated[float, Interval(gt=0)] = 12.0  # the most audio to simulate
+    speeds: Annotated[tuple[_Speed, ...], MinLen(1)] = (1.0,)  # of each copy in turn; other than 1, a new speaker
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,15 @@ class Channel:
     noise_db: float | None = None  # the speech over the noise
     noise_gains: tuple[float, ...] = ()
     codec: str = ""
+    speed: float = 1.0  # at which the speech is played first, which changes the voice
 
     def __call__(self, wave: Floats, rate: int, room: Floats | None = None, noise: Floats | None = None) -> Floats:
         """`room` and `noise` are recorded ones, in place of generated ones. The result has the input's peak level."""
         rng, peak = np.random.default_rng(self.seed), np.abs(wave).max(initial=0)
         if not peak:
             return wave
+        if self.speed != 1:
+            wave = effects.sped(wave, self.speed)
         if room is None and self.decay:
             room = effects.room_response(self.decay, self.direct_db, rate, rng)
         wave = effects.filtered(wave, rate, np.array(self.hertz), np.array(self.gains), room)

@@ -53,6 +53,13 @@ def room_response(decay: float, direct_db: float, rate: int, rng: np.random.Gene
     return np.append(max(1.0, 1.01 * np.abs(tail).max()), tail).astype(np.float32)
 
 
+def sped(wave: Floats, speed: float) -> Floats:
+    """The wave played faster, which raises its pitch and formants alike."""
+    import soxr
+
+    return np.asarray(soxr.resample(np.ascontiguousarray(wave), speed, 1, "MQ"))
+
+
 def with_noise(wave: Floats, noise: Floats, decibels: float) -> Floats:
     """The wave plus noise that is this far below it in power."""
     return wave + noise * np.float32(wave.std() / max(noise.std(), 1e-12) * 10 ** (-decibels / 20))

@@ -1,12 +1,15 @@
 """Copies of the training audio in the channels of the adaptation audio."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from voxshift.backend.state import ADAPT, TRAIN
 from voxshift.channels.estimation import Matcher, Profile
+from voxshift.compute.arrays import Integers
 from voxshift.compute.parallel import each
+from voxshift.data.labels import encode
 from voxshift.errors import VoxshiftError
 from voxshift.recipes.recipe import Recipe
 from voxshift.system.corpus import Corpus
@@ -24,10 +27,21 @@ def with_simulation(corpora: Mapping[str, Corpus], recipe: Recipe) -> tuple[Mapp
     matcher = matched_channels(train, corpora[ADAPT], recipe.features.rate, rng)
     if matcher is None:
         return corpora, ("no channel was simulated: there is too little audio to measure one",)
-    rows = np.concatenate([rng.permutation(len(train.segments)) for _ in range(recipe.simulation.copies)])
-    rows = np.sort(rows[np.cumsum(train.audio.seconds[rows]) <= 3600 * recipe.simulation.hours])
-    copied = train.with_copies(rows, [matcher.draw(rng) for _ in rows])
+    settings, speakers = recipe.simulation, encode(train.segments.label("speaker"))[0]
+    speeds = np.resize(settings.speeds, settings.copies)
+    rows = np.concatenate([_order(speakers, speed, rng) for speed in speeds])
+    speeds = np.repeat(speeds, len(speakers))
+    rows = rows[np.cumsum(train.audio.seconds[rows]) <= 3600 * settings.hours]
+    channels = [replace(matcher.draw(rng), speed=speed) for speed in speeds[: len(rows)].tolist()]
+    copied = train.with_copies(rows, channels)
     return {**corpora, TRAIN: copied}, (f"{len(rows):,} copies of training recordings were put through {matcher}",)
+
+
+def _order(speakers: Integers, speed: float, rng: np.random.Generator) -> Integers:
+    """All rows, shuffled. The new speakers of another speed stay whole, so that a limit leaves each several rows."""
+    if speed == 1:
+        return rng.permutation(len(speakers))
+    return np.argsort(rng.permutation(speakers.max() + 2)[speakers], kind="stable")
 
 
 def matched_channels(source: Corpus, target: Corpus, rate: int, rng: np.random.Generator) -> Matcher | None:

@@ -66,21 +66,29 @@ class Corpus:
         return cls(Segments.of_files(ids, "waveform " + ids, {}, "the waveforms"), audio, Work(), scaled)
 
     def with_copies(self, rows: Integers, channels: Sequence[Channel]) -> "Corpus":
-        """These recordings, followed by copies of `rows` through the channels. Copies keep their labels."""
-        copies = self._copies(rows)
+        """These recordings, followed by copies of `rows` through the channels.
+
+        Copies keep their labels, except that another speed makes another speaker.
+        """
+        speeds = [channel.speed for channel in channels]
+        copies = self._copies(rows, speeds)
         stamps = [f"{self.audio.stamps[row]} {channel}" for row, channel in zip(rows, channels, strict=True)]
         audio = Survey(
-            np.append(self.audio.seconds, self.audio.seconds[rows]),
+            np.append(self.audio.seconds, self.audio.seconds[rows] / speeds),
             np.append(self.audio.rates, self.audio.rates[rows]),
             self.audio.stamps + stamps,
         )
         segments = replace(Segments.join([self.segments, copies]), source=self.segments.source)
         return replace(self, segments=segments, audio=audio, channels=[*[None] * len(self.segments), *channels])
 
-    def _copies(self, rows: Integers) -> Segments:
+    def _copies(self, rows: Integers, speeds: Sequence[float]) -> Segments:
         own = self.segments
         labels = {name: values[rows] for name, values in own.labels.items()} | {
-            "channel": strings(["simulated"] * len(rows))
+            "channel": strings(["simulated"] * len(rows)),
+            "speaker": strings(
+                f"{name} at speed {speed}" if name and speed != 1 else name
+                for name, speed in zip(own.label("speaker")[rows], speeds, strict=True)
+            ),
         }
         ids = strings(f"{own.ids[row]} (simulated {index})" for index, row in enumerate(rows))
         return Segments(ids, own.paths[rows], own.starts[rows], own.ends[rows], own.sides[rows], labels)
