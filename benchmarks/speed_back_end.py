@@ -12,7 +12,7 @@ from voxshift.data.labels import strings
 from voxshift.data.scatter import SpeakerScatter
 from voxshift.io.embeddings import write_embeddings
 from voxshift.metrics import Cost, Roc
-from voxshift.scoring.clustering import cluster
+from voxshift.scoring.clustering import View, cluster
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.plda_training import train_plda
 
@@ -91,7 +91,7 @@ def clustering(bench):
     from scipy.cluster.hierarchy import linkage
 
     vectors = common.sampled(10_000, 200).vectors
-    ours = seconds(lambda: cluster([(Cosine(), vectors)], [1.0], np.random.default_rng(0)))
+    ours = seconds(lambda: cluster([View(Cosine(), vectors)], [1.0], np.random.default_rng(0)))
     yield Row(
         "Clustering 10,000 vectors (ours in four blocks)",
         ours,

@@ -142,7 +142,7 @@ def ubm(bench):
         hyperion = bench.python("hyperion", "hyperion_ubm", "ubm.npz", "frames.npy", processes=2)
         kaldi, _ = bench.kaldi(*(f"gmm-global-acc-stats ubm ark:feats acc.{job}" for job in (0, 1)))
         for peer, theirs, target in (("Hyperion", hyperion, 3), ("Kaldi", kaldi, 10)):
-            yield Row(f"UBM EM, {gaussians}x60, a frame", ours, peer, theirs / len(frames), target, 4 * 121 * gaussians)
+            yield Row(f"UBM EM, {gaussians}x60, a frame", ours, peer, theirs / len(frames), target, 2 * 121 * gaussians)
 
 
 def full_posteriors(bench):

@@ -81,7 +81,7 @@ def test_clustering_finds_its_own_stopping_point(sizes, rng):
 def test_clustering_a_large_set_in_blocks_keeps_clusters_pure(rng, monkeypatch):
     monkeypatch.setattr(clustering, "_BLOCK", 200)
     vectors, speakers = Plda.of(np.zeros(80), 4 * np.eye(80), np.eye(80)).sample(np.full(100, 8), rng)
-    found = clustering.cluster([(Cosine(), vectors)], [4.0], rng)[0]
+    found = clustering.cluster([clustering.View(Cosine(), vectors)], [4.0], rng)[0]
     assert len(set(zip(found, speakers, strict=True))) == found.max() + 1 < 250
 
 
@@ -148,6 +148,13 @@ def test_aeda_brings_the_training_set_into_the_in_domain_subspace(rng):
     moved = STEPS["aeda"](hidden=64, epochs=60, sparsity=0.05).fit(state).train.embeddings.vectors
     assert moved[:, 5:].std() < 0.1 * moved[:, :5].std()
     assert np.corrcoef(moved[:, 0], train[:, 0])[0, 1] > 0.9
+
+
+def test_relative_levels_keep_many_distinct_speakers_apart(rng):
+    data = speakers_of(Plda.of(np.zeros(60), 3 * np.eye(60), np.eye(60)), [4] * 200, rng)
+    views = [clustering.View(Cosine(), data.vectors), clustering.View(Cosine(), rng.normal(size=(800, 5)), 0.01)]
+    fixed, relative = (clustering.cluster(views, [1.5], rng, relative=own).max() + 1 for own in (False, True))
+    assert fixed < 130 and 180 < relative <= 200
 
 
 def test_the_sre16_recipe_runs_without_labels(rng):

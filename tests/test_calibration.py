@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 import voxshift
 from voxshift import Cost, Embeddings, Scores, Trials, VoxshiftError
+from voxshift.calibration.fitting import Guess, calibration_from
 from voxshift.calibration.logistic import fit_logistic
+from voxshift.calibration.model import Evidence
 from voxshift.calibration.thresholds import Reliability
 from voxshift.io.pairs import write_scores
 from voxshift.scoring.plda import Plda
@@ -75,6 +77,37 @@ def test_the_duration_term_helps_where_short_recordings_are_noisier(rng):
     assert costs[1] < 0.95 * costs[0]
     with pytest.raises(VoxshiftError, match="needs a positive `seconds` label for b-0"):
         with_term.score(unlabelled(test), all_trials(test))
+
+
+def test_without_labels_trials_across_two_channels_are_calibrated(rng):
+    source = Plda.of(np.zeros(60), 0.6 * np.eye(60), np.eye(60))
+    channel = rng.normal(0, 0.6, 60)
+
+    def on_two_channels(prefix):
+        """Each channel adds an offset, and hides a third of the voice."""
+        voices, sides = rng.normal(0, 0.8, (60, 60)).repeat(12, axis=0), np.resize([1, -1], (720, 1))
+        vectors = voices * (np.arange(60) % 3 != 1 + sides) + sides * channel + rng.normal(size=voices.shape)
+        return Embeddings.of(vectors, [f"{prefix}{row}" for row in range(720)])
+
+    adapt, test = on_two_channels("a"), on_two_channels("t")
+    first, second = np.indices((360, 360)).reshape(2, -1) * 2 + [[0], [1]]
+    across = Trials.of(test.ids[first], test.ids[second], first // 12 == second // 12)
+    model = voxshift.train(speakers_of(source, [6] * 200, rng), adapt=adapt)
+    gaps = [gap(own.score(test, across)) for own in (model, voxshift.calibrate(model, adapt, quality=[]))]
+    assert gaps[0] < min(0.15, gaps[1] / 2)
+
+
+def test_a_round_model_has_no_conditions(rng):
+    assert not Plda.of(np.zeros(9), np.eye(9) / 3, np.eye(9)).conditions(rng.normal(size=(5, 9))).any()
+
+
+def test_fusion_on_clusters_gives_half_the_say_to_the_votes(rng):
+    target = np.arange(20000) < 5000
+    scores = rng.normal(np.outer(target, [2, 0]), 1) * [1, 10]  # the second is noise, on another scale
+    evidence = Evidence(scores, np.empty((20000, 0)), target, rng.integers(50, size=(20000, 2)))
+    for votes, expected in (((1, 1), 1 / 3), ((1, 3), 3 / 5)):
+        weights = calibration_from(evidence, (), 0.5, rng, Guess(1000, votes)).weights
+        assert 10 * weights[1] / weights[0] == pytest.approx(expected, abs=0.05)
 
 
 def test_fusion_beats_its_parts_on_other_trials(cli, rng, tmp_path):

@@ -18,7 +18,6 @@ from voxshift.api.inputs import (
     needed_for,
     vectors_for,
 )
-from voxshift.backend.evidence import Scoring
 from voxshift.backend.fitted import Backend
 from voxshift.backend.fusion import Fused
 from voxshift.backend.state import ADAPT
@@ -60,7 +59,7 @@ def calibrate(
     """The model with a new calibration, best fitted on speakers that it has not heard.
 
     The trials are `trials`, or else are made from the data's speaker labels, or else from clusters. `quality` may name
-    count, duration and cohort. The fit is best around a target prior of `prior`.
+    count, duration, cohort and conditions. The fit is best around a target prior of `prior`.
     """
     if output:
         check_output(output, [data, trials, enrol, embeddings])
@@ -83,7 +82,7 @@ def calibrate(
             step = Calibrate(prior=Cost(prior).prior, quality=terms)
             shares = [own for _, own in system.shares(vectors)] if system.router else [vectors]
             found = [
-                step.fitted(own, unit, partial(_unchanged, unit, terms), rng)
+                step.fitted(own, unit, partial(_unchanged, unit), rng)
                 for unit, own in zip(system.units, shares, strict=True)
             ]
     if not all(found):
@@ -134,6 +133,6 @@ def _from_key(
     return list(found)
 
 
-def _unchanged(unit: Backend | Fused, terms: tuple[Term, ...], ids: Strings) -> Scoring:
+def _unchanged(unit: Backend | Fused, ids: Strings) -> Backend | Fused:
     """The model has not heard this data, so it need not be refitted without any of it."""
-    return partial(unit.uncalibrated, terms=terms)
+    return unit

@@ -96,4 +96,4 @@ def _qualities(known: Conditions, terms: tuple[Term, ...]) -> Floats:
             ]
         sides.append(Embeddings(ids, np.empty((len(ids), 0)), labels))
     comparison = Comparison(sides[0], owners, sides[1], trials.enrol.codes, trials.test.codes)
-    return Qualities.of(terms, comparison, None).columns(trials.enrol.codes, trials.test.codes)
+    return Qualities.of(terms, comparison, {}).columns(trials.enrol.codes, trials.test.codes)

@@ -14,7 +14,7 @@ from voxshift.data import Comparison, Embeddings, Strings
 from voxshift.data.labels import encode
 from voxshift.data.scatter import Moments
 from voxshift.errors import VoxshiftError
-from voxshift.scoring.clustering import cluster
+from voxshift.scoring.clustering import View, cluster
 
 _FEWEST = 12
 _MOST_ROWS = 6000
@@ -85,7 +85,7 @@ def diagnose(
     vectors = base.chain(data.vectors.astype(np.float64))
     inside, speakers = Moments.of(vectors), encode(data.label("speaker"))[0]
     if (speakers < 0).any():
-        speakers = cluster([(base.scorer, vectors - inside.mean + reference.mean)], [1.0], rng)[0]
+        speakers = cluster([View(base.scorer, vectors - inside.mean + reference.mean)], [1.0], rng)[0]
     shift, (ratios, axes) = Shift.of(reference, vectors, speakers), novel_directions(reference, inside)
     whitened = np.linalg.solve(axes, (vectors - reference.mean).T).T
     toward = whitened.mean(axis=0)

@@ -4,18 +4,20 @@ A back end scores the speakers that it was adapted on too well, and scores them 
 holds them. So the speakers are divided into folds, and each fold is scored by a back end refitted without it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from voxshift.backend.fitted import Backend
+from voxshift.backend.fusion import Fused
 from voxshift.backend.pairs import PERSON, balanced_rows, realistic_pairs, speaker_folds
 from voxshift.calibration.model import Evidence
-from voxshift.compute.arrays import Floats, Integers
+from voxshift.calibration.quality import Term
+from voxshift.compute.arrays import Integers
 from voxshift.data import Comparison, Embeddings, Strings
 from voxshift.data.labels import encode, strings
 
-Scoring = Callable[[Comparison], tuple[Floats, Floats]]  # scores (N, systems) and qualities (N, K)
-Refit = Callable[[Strings], Scoring]  # from the ids to keep
+Refit = Callable[[Strings], Backend | Fused]  # from the ids to keep
 
 _FOLDS = 3
 _HELD_OUT_ROWS = 900
@@ -25,7 +27,9 @@ _COUNTS = (1, 3)  # recordings in the models that are tried
 _FEW_SPEAKERS = 30  # with fewer, the division into folds is repeated
 
 
-def held_out_evidence(data: Embeddings, speakers: Integers, refit: Refit, rng: np.random.Generator) -> Evidence | None:
+def held_out_evidence(
+    data: Embeddings, speakers: Integers, refit: Refit, terms: Sequence[Term], rng: np.random.Generator
+) -> Evidence | None:
     """From the rows of `data` whose speaker code is not negative; None if they make no trials of both kinds."""
     data = data.labelled({"speaker": strings(own if own >= 0 else "" for own in speakers.tolist())})
     named = data.label(PERSON)
@@ -39,12 +43,14 @@ def held_out_evidence(data: Embeddings, speakers: Integers, refit: Refit, rng: n
         for fold in range(count):
             rest = order[folds[order] != fold][:_MOST_REFIT_ROWS] if count > 1 else order
             held = balanced_rows(np.where(folds == fold, speakers, -1), _HELD_OUT_ROWS, rng)
-            parts += _scored(data.take(held), people[held], refit(data.ids[rest]), rng)
+            parts += _scored(data.take(held), people[held], refit(data.ids[rest]), terms, rng)
     evidence = Evidence.join(parts) if parts else None
     return evidence if evidence and 0 < np.count_nonzero(evidence.target) < len(evidence.target) else None
 
 
-def _scored(data: Embeddings, speakers: Integers, scoring: Scoring, rng: np.random.Generator) -> Iterator[Evidence]:
+def _scored(
+    data: Embeddings, speakers: Integers, backend: Backend | Fused, terms: Sequence[Term], rng: np.random.Generator
+) -> Iterator[Evidence]:
     chosen, target = realistic_pairs(data)
     chosen |= chosen.T
     for count in _COUNTS:
@@ -55,7 +61,8 @@ def _scored(data: Embeddings, speakers: Integers, scoring: Scoring, rng: np.rand
         pairs = [rng.permutation(np.flatnonzero(allowed & own))[:_MOST_TRIALS] for own in (truth, ~truth)]
         models, tests = np.divmod(np.sort(np.concatenate(pairs)), len(data))
         owners = np.repeat(np.arange(len(members)), count)
-        scores, qualities = scoring(Comparison(data.take(members.ravel()), owners, data, models, tests))
+        trials = Comparison(data.take(members.ravel()), owners, data, models, tests)
+        scores, qualities = backend.uncalibrated(trials, terms)
         yield Evidence(scores, qualities, truth[models, tests], speakers[np.column_stack([members[models, 0], tests])])
 
 

@@ -12,6 +12,7 @@ from voxshift.data import Comparison
 from voxshift.scoring.clustering import View
 from voxshift.scoring.cosine import Cosine
 from voxshift.scoring.normalisation import ScoreNorm
+from voxshift.scoring.plda import Plda
 from voxshift.scoring.scorer import Scorer, pooled
 from voxshift.transforms.chain import Chain
 
@@ -41,22 +42,25 @@ class Backend:
 
     def views(self, vectors: Floats) -> list[View]:
         """For clustering."""
-        return [(self.scorer, self.chain(vectors))] if self.scorer.tells_speakers else []
+        return [View(self.scorer, self.chain(vectors))] if self.scorer.tells_speakers else []
 
     def _normalised(self, trials: Comparison, terms: Sequence[Term]) -> tuple[Floats, Qualities]:
         inputs = trials.enrolment.vectors
         if self.averages_inputs:
             inputs = np.divide(*pooled(inputs, trials.owners))[trials.owners]
-        enrolled = self.scorer.enrol(self.chain(inputs, np.float64), trials.owners)
-        tests = self.scorer.test(self.chain(trials.tests.vectors, np.float64))
+        models, probes = self.chain(inputs, np.float64), self.chain(trials.tests.vectors, np.float64)
+        enrolled, tests = self.scorer.enrol(models, trials.owners), self.scorer.test(probes)
         scores = self.scorer.trials(enrolled, tests, trials.enrol_rows, trials.test_rows)
-        if not self.norm:
-            return scores, Qualities.of(terms, trials, None)
-        cohort = self.norm.statistics(self.scorer, enrolled, tests, trials)
-        for some in blocks(len(scores), _BLOCK):
-            scores[some] = cohort.apply(scores[some], trials.enrol_rows[some], trials.test_rows[some])
-        means = (
-            np.zeros(len(enrolled)) if cohort.enrol is None else cohort.enrol[:, 0],
-            np.zeros(len(tests)) if cohort.test is None else cohort.test[:, 0],
-        )
-        return scores, Qualities.of(terms, trials, means)
+        found: dict[Term, tuple[Floats, Floats]] = {}
+        if "conditions" in terms and isinstance(self.scorer, Plda):
+            sums, _ = pooled(self.scorer.conditions(models), trials.owners)
+            found["conditions"] = Cosine().test(sums), Cosine().test(self.scorer.conditions(probes))
+        if self.norm:
+            cohort = self.norm.statistics(self.scorer, enrolled, tests, trials)
+            for some in blocks(len(scores), _BLOCK):
+                scores[some] = cohort.apply(scores[some], trials.enrol_rows[some], trials.test_rows[some])
+            found["cohort"] = (
+                np.zeros(len(enrolled)) if cohort.enrol is None else cohort.enrol[:, 0],
+                np.zeros(len(tests)) if cohort.test is None else cohort.test[:, 0],
+            )
+        return scores, Qualities.of(terms, trials, found)

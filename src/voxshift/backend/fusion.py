@@ -15,15 +15,16 @@ from voxshift.scoring.clustering import View
 
 @dataclass(frozen=True, eq=False)
 class Fused:
-    """Without a calibration, which holds the weights, the scores are averaged."""
+    """`votes` weigh the parts in clustering and, without a calibration, in the average score. By default, equally."""
 
     parts: tuple[tuple[tuple[int, int], Backend], ...]
     calibration: Calibration | None = None
+    votes: tuple[float, ...] | None = None
 
     def score(self, trials: Comparison) -> Floats:
         scores, qualities = self.uncalibrated(trials, self.calibration.terms if self.calibration else ())
         if not self.calibration:
-            return np.asarray(scores.mean(axis=1))
+            return np.asarray(np.average(scores, axis=1, weights=self.votes))
         return np.concatenate(
             [self.calibration(scores[rows], qualities[rows]) for rows in blocks(len(scores), 1 << 15)]
         )
@@ -37,4 +38,8 @@ class Fused:
         return np.hstack([scores for scores, _ in found]), found[0][1]
 
     def views(self, vectors: Floats) -> list[View]:
-        return [view for columns, backend in self.parts for view in backend.views(vectors[:, slice(*columns)])]
+        return [
+            view._replace(weight=self.votes[index] if self.votes else 1.0)
+            for index, (columns, backend) in enumerate(self.parts)
+            for view in backend.views(vectors[:, slice(*columns)])
+        ]

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from voxshift.backend.evidence import Scoring
 from voxshift.backend.fitting import fit_steps, refitted
 from voxshift.backend.fusion import Fused
 from voxshift.backend.state import ADAPT, State
@@ -24,6 +22,7 @@ class Member:
     columns: tuple[int, int]
     start: State
     steps: Sequence[Step]
+    vote: float = 1.0
 
 
 def fit_together(
@@ -39,7 +38,8 @@ def fit_together(
         return states, None
 
     def together() -> Fused:
-        return Fused(tuple((member.columns, state.backend) for member, state in zip(members, states, strict=True)))
+        parts = tuple((member.columns, state.backend) for member, state in zip(members, states, strict=True))
+        return Fused(parts, None, tuple(member.vote for member in members))
 
     unknown = data.label("speaker") == ""
     learners = [any(isinstance(step, AutoAdaptation) for step in member.steps) for member in members]
@@ -57,8 +57,7 @@ def fit_together(
     if calibrate is None:
         return states, None
 
-    def refit(ids: Strings) -> Scoring:
-        parts = tuple((member.columns, refitted(member.start, member.steps, ADAPT, ids)) for member in members)
-        return partial(Fused(parts).uncalibrated, terms=calibrate.quality)
+    def refit(ids: Strings) -> Fused:
+        return Fused(tuple((member.columns, refitted(member.start, member.steps, ADAPT, ids)) for member in members))
 
     return states, calibrate.fitted(data.labelled(states[0].others[ADAPT].labels), together(), refit, rng)

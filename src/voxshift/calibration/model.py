@@ -10,8 +10,10 @@ from voxshift.calibration.quality import Term
 from voxshift.calibration.thresholds import Reliability
 from voxshift.compute.arrays import Floats, Integers, Mask
 
-LEAST_RIDGE = 1e-6
+_SCORE_RIDGE = 1e-6
 _QUALITY_RIDGE = 1e-3
+_STRATA = 8
+_ENOUGH = 30  # trials of its rarer kind, with which a stratum has half its say
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,8 @@ class Evidence:
 class Calibration:
     """llr = w . [scores, q, q * mean score, 1], so that qualities q change both the offset and the slope.
 
-    With the scores of several systems, it is their fusion.
+    `conditions` changes only the offset: clusters hold too few targets across conditions to show a slope. With the
+    scores of several systems, it is their fusion.
     """
 
     weights: Floats
@@ -53,17 +56,22 @@ class Calibration:
         terms: tuple[Term, ...],
         basis: str,
         prior: float = 0.5,
-        ridge: Floats | float = LEAST_RIDGE,
+        mixes: Floats | None = None,
     ) -> "Calibration":
-        """`ridge` penalises the weights of the scores."""
-        design = _design(evidence.scores, evidence.qualities)
-        penalties = np.full(design.shape[1], _QUALITY_RIDGE * min(prior, 1 - prior))
-        penalties[: evidence.scores.shape[1]] = ridge
+        """The weights of the scores are a combination of the columns of `mixes` (systems, M): by default, any."""
+        systems, design = evidence.scores.shape[1], _design(evidence.scores, evidence.qualities, terms)
+        mixes = np.eye(systems) if mixes is None else mixes
+        design, free = np.hstack([evidence.scores @ mixes, design[:, systems:]]), mixes.shape[1]
+        penalties = np.where(np.arange(design.shape[1]) < free, _SCORE_RIDGE, _QUALITY_RIDGE * min(prior, 1 - prior))
+        balance = _balanced(evidence.qualities[:, -1], evidence.target) if "conditions" in terms else None
+        found = fit_logistic(design, evidence.target, prior, balance, penalties)
         bounds = np.array([evidence.qualities.min(axis=0), evidence.qualities.max(axis=0)])
-        return cls(fit_logistic(design, evidence.target, prior, ridge=penalties), terms, bounds, basis)
+        return cls(np.append(mixes @ found[:free], found[free:]), terms, bounds, basis)
 
     def __call__(self, scores: Floats, qualities: Floats) -> Floats:
-        return np.asarray(_design(scores, qualities.clip(*self.bounds)) @ self.weights[:-1] + self.weights[-1])
+        return np.asarray(
+            _design(scores, qualities.clip(*self.bounds), self.terms) @ self.weights[:-1] + self.weights[-1]
+        )
 
 
 def calibration_note(calibration: Calibration | None) -> str:
@@ -74,5 +82,17 @@ def calibration_note(calibration: Calibration | None) -> str:
     )
 
 
-def _design(scores: Floats, qualities: Floats) -> Floats:
-    return np.hstack([scores, qualities, qualities * scores.mean(axis=1, keepdims=True)])
+def _balanced(values: Floats, target: Mask) -> Floats:
+    """Weights under which targets and non-targets have the same values, so that these alone say nothing of identity."""
+    shares = np.where(target, 1 / max(target.sum(), 1), 1 / max((~target).sum(), 1))
+    edges = np.quantile(values, np.arange(1, _STRATA) / _STRATA, weights=shares, method="inverted_cdf")
+    cells = 2 * np.searchsorted(edges, values) + target
+    counts = np.bincount(cells, minlength=2 * _STRATA)
+    rarer = counts.reshape(-1, 2).min(axis=1) + 1
+    weights = (rarer / (rarer + _ENOUGH))[cells // 2] / counts[cells]
+    return np.asarray(weights / np.bincount(target, weights)[target.astype(int)] / shares)
+
+
+def _design(scores: Floats, qualities: Floats, terms: tuple[Term, ...]) -> Floats:
+    sloping = qualities[:, :-1] if "conditions" in terms else qualities
+    return np.hstack([scores, qualities, sloping * scores.mean(axis=1, keepdims=True)])

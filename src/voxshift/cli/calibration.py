@@ -14,7 +14,7 @@ from voxshift.cli.terminal import print_json, printable
 if TYPE_CHECKING:
     from voxshift.calibration.thresholds import Threshold
 
-Quality = Annotated[list[str] | None, Parameter(help="Quality terms: count, duration, cohort; or none.")]
+Quality = Annotated[list[str] | None, Parameter(help="Quality terms: count, duration, cohort, conditions; or none.")]
 FitPrior = Annotated[float, Parameter(help="The target prior around which the fit is best. Default: 0.5.")]
 
 

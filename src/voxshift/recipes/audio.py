@@ -64,7 +64,7 @@ def _fused(
     made: dict[str, tuple[Front, dict[str, Embeddings]]] = {}
     keys, states = [], []
     for plan in recipe.subsystems.values():
-        keys.append(repr(replace(plan, backend=())))
+        keys.append(repr(replace(plan, backend=(), vote=1)))
         if keys[-1] not in made and plan.extractor.kind == "pretrained":
             assert network is not None
             table = network if isinstance(network, Embeddings) else None

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
+from annotated_types import Interval
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from voxshift.backend.state import TRAIN
@@ -41,6 +42,7 @@ class Subsystem:
     selection: FrameSelection = field(default_factory=FrameSelection)
     extractor: ExtractorSettings = field(default_factory=ExtractorSettings)
     backend: tuple[Any, ...] = ()  # of steps
+    vote: Annotated[float, Interval(gt=0)] = 1.0  # its weight among subsystems, where no labels say better
 
     @property
     def first_adaptation(self) -> int:
@@ -59,7 +61,7 @@ class Subsystem:
         tables = {name: asdict(getattr(self, name)) for name in TABLES}
         if Path(self.network.targets).exists():  # a model keeps no path
             tables["network"]["targets"] = "a local model"
-        return {**tables, "backend": [{"step": step.name, **asdict(step)} for step in self.backend]}
+        return {**tables, "backend": [{"step": step.name, **asdict(step)} for step in self.backend], "vote": self.vote}
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Recipe(Subsystem):
         plans = {}
         for name, own in parts.items():
             merged = {key: {**table.get(key, {}), **own[key]} for key in TABLES if isinstance(own.get(key), Mapping)}
-            inherited = {key: table[key] for key in (*TABLES, "backend") if key in table}
+            inherited = {key: table[key] for key in (*TABLES, "backend", "vote") if key in table}
             plan = _plan(Subsystem, {**inherited, **own, **merged}, f"{source}, subsystem {name}")
             plans[name] = replace(plan, backend=tuple(step for step in plan.backend if step.phase != Phase.CALIBRATE))
         if plans and recipe.split:

@@ -52,7 +52,7 @@ def trained_base(plan: Subsystem, pools: Pools, seed: int, front: Front | None) 
 def fused(system: System, recipe: Recipe, states: Sequence[State], in_domain: Embeddings | None) -> System:
     """The system with its subsystems adapted from these states, and fused."""
     members = [
-        Member(branch.columns, state, plan.backend[plan.first_adaptation :])
+        Member(branch.columns, state, plan.backend[plan.first_adaptation :], plan.vote)
         for branch, state, plan in zip(system.branches, states, recipe.subsystems.values(), strict=True)
     ]
     fitted, fusion = fit_together(members, in_domain, recipe.calibration, np.random.default_rng(recipe.seed))

@@ -74,6 +74,8 @@ def changed(table: Mapping[str, Any], settings: Mapping[str, Any]) -> Table:
         head, _, rest = key.partition(".")
         if parts and head in parts and not rest and value in ("off", False):
             del parts[head]
+        elif parts and head in parts and rest == "vote":
+            parts[head][rest] = value
         elif parts and head in parts and ("." in rest or value == "off"):
             parts[head].setdefault("backend", json.loads(json.dumps(result.get("backend", []))))
             if not _set(parts[head], rest, value):

@@ -5,7 +5,7 @@ rest. Clusters merge by average linkage while their mean score is a number of th
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,24 +17,33 @@ from voxshift.scoring.scorer import Scorer
 
 _BLOCK = 3500  # recordings that are clustered together; time and memory grow with its square
 _COHORT = 1000
+_USUAL_NEAREST = 2.7  # the score of a recording's nearest neighbour, among a few dozen speakers on a hard channel
 
 
-View: TypeAlias = tuple[Scorer, Floats]  # a scorer, and the recordings' vectors as it takes them
+class View(NamedTuple):
+    scorer: Scorer
+    vectors: Floats  # of the recordings, as the scorer takes them
+    weight: float = 1.0
 
 
-def cluster(views: Sequence[View], levels: Sequence[float], rng: np.random.Generator) -> Integers:
+def cluster(
+    views: Sequence[View], levels: Sequence[float], rng: np.random.Generator, *, relative: bool = False
+) -> Integers:
     """A cluster from 0 for each recording, at each stopping level: (levels, N). The views' scores are averaged.
+
+    Where speakers are many and easy to tell apart, fixed levels merge several. Nearest neighbours then score high, and
+    `relative` levels rise with them, to at most double.
 
     A large set is first halved along its principal axis, again and again, which keeps most of a speaker together and
     makes the cost linear.
     """
-    count = len(views[0][1])
+    count = len(views[0].vectors)
     cohort = rng.permutation(count)[:_COHORT]
-    norms = [ScoreNorm("s", vectors[cohort]) for _, vectors in views]
+    norms = [ScoreNorm("s", view.vectors[cohort]) for view in views]
 
     def standardised(view: View, norm: ScoreNorm, rows: Integers) -> Floats:
-        (scorer, vectors), index = view, np.arange(len(rows))
-        enrolled, tests = scorer.enrol(vectors[rows]), scorer.test(vectors[rows])
+        scorer, vectors, index = view.scorer, view.vectors[rows], np.arange(len(rows))
+        enrolled, tests = scorer.enrol(vectors), scorer.test(vectors)
         return norm.statistics(scorer, enrolled, tests).apply(scorer.matrix(enrolled, tests), index[:, None], index)
 
     def of_block(rows: Integers) -> Integers:
@@ -43,13 +52,19 @@ def cluster(views: Sequence[View], levels: Sequence[float], rng: np.random.Gener
 
         if len(rows) < 3:
             return np.tile(np.arange(len(rows)), (len(levels), 1))
-        scores = np.sum([standardised(view, norm, rows) for view, norm in zip(views, norms, strict=True)], axis=0)
-        similarities = squareform(scores + scores.T, checks=False) / (2 * len(views))
-        top = similarities.max()
+        scores = np.zeros((len(rows), len(rows)))
+        for view, norm in zip(views, norms, strict=True):
+            scores += view.weight / sum(own.weight for own in views) * standardised(view, norm, rows)
+        similarities = squareform(scores + scores.T, checks=False) / 2
+        np.fill_diagonal(scores, -np.inf)
+        top, scale = (
+            similarities.max(),
+            np.clip(np.median(scores.max(axis=1)) / _USUAL_NEAREST, 1, 2 if relative else 1),
+        )
         tree = linkage(top - similarities, "average")
-        return np.array([fcluster(tree, top - level, "distance") - 1 for level in levels])
+        return np.array([fcluster(tree, top - scale * level, "distance") - 1 for level in levels])
 
-    parts, found = _halved(views[0][1], np.arange(count), rng), np.zeros((len(levels), count), np.int64)
+    parts, found = _halved(views[0].vectors, np.arange(count), rng), np.zeros((len(levels), count), np.int64)
     used = np.zeros((len(levels), 1), np.int64)
     for rows, own in zip(parts, each(of_block, parts, "Clustering" if len(parts) > 1 else ""), strict=True):
         found[:, rows] = used + own

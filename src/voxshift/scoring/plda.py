@@ -12,8 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from voxshift.compute.arrays import Floats, Integers
-from voxshift.compute.linalg import diagonalise, rebuild
+from voxshift.compute.linalg import diagonalise, eigen, rebuild
 from voxshift.scoring.scorer import Scorer, pooled
+
+_CONDITIONS = 3
+_SPEAKER_SHARE = 0.75  # between- over within-speaker variance, above which an axis tells of the voice too
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,19 @@ class Plda(Scorer):
     def test(self, vectors: Floats) -> Floats:
         coordinates, _ = self._coordinates(vectors, 1.0)
         return np.column_stack([coordinates, coordinates**2, np.ones(len(vectors))])
+
+    def conditions(self, vectors: Floats) -> Floats:
+        """Coordinates on the few axes along which one speaker's recordings differ most: channel, or words."""
+        return np.asarray((vectors - self.mean) @ self._nuisance)
+
+    @cached_property
+    def _nuisance(self) -> Floats:
+        """The leading axes of `within`, scaled by their lead over the rest, so that a tie gives no arbitrary axis."""
+        variances, axes = eigen(self.within)
+        lead = (variances[:_CONDITIONS] - variances[: _CONDITIONS + 1][-1]) / variances[0]
+        axes = axes[:, :_CONDITIONS]
+        voiced = np.diag(axes.T @ self.between @ axes) > _SPEAKER_SHARE * variances[:_CONDITIONS]
+        return np.asarray(axes * np.sqrt(np.where(voiced | (lead < 1e-6), 0, lead)))
 
     def sample(self, counts: Integers, rng: np.random.Generator) -> tuple[Floats, Integers]:
         """Vectors of new speakers with these numbers of recordings, and each vector's speaker."""

@@ -66,7 +66,8 @@ class System:
         """What scores a trial: one thing for each class of the router, or else one in all."""
         if self.router or len(self.branches) == 1:
             return [branch.backend for branch in self.branches]
-        return [Fused(tuple((branch.columns, branch.backend) for branch in self.branches), self.fusion)]
+        votes = tuple(plan.get("vote", 1.0) for plan in self.recipe["subsystems"].values())
+        return [Fused(tuple((branch.columns, branch.backend) for branch in self.branches), self.fusion, votes)]
 
     def embed(self, segments: Segments, work: Work | None = None, table: Embeddings | None = None) -> Embeddings:
         """The vectors of audio, before the back end. `table` has the network's part, for a system that is given one."""

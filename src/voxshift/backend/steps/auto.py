@@ -17,7 +17,7 @@ from voxshift.data import Embeddings
 from voxshift.data.labels import encode
 from voxshift.data.settings import Share
 from voxshift.metrics import Roc
-from voxshift.scoring.clustering import cluster
+from voxshift.scoring.clustering import View, cluster
 from voxshift.scoring.normalisation import ScoreNorm
 from voxshift.scoring.plda import Plda
 from voxshift.scoring.plda_training import train_plda
@@ -122,7 +122,7 @@ def _speakers(scorer: Plda, data: Embeddings, given: Integers, rng: np.random.Ge
     if VOICES[0] in data.labels:
         found = np.array([encode(data.label(name)[given < 0])[0] for name in VOICES])
     else:
-        found = cluster([(scorer, data.vectors[given < 0])], LEVELS, rng)
+        found = cluster([View(scorer, data.vectors[given < 0])], LEVELS, rng)
     groupings[:, given < 0] = given.max() + 1 + found
     return groupings
 

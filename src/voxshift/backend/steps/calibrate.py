@@ -6,17 +6,18 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from voxshift.backend.evidence import Refit, Scoring, held_out_evidence
+from voxshift.backend.evidence import Refit, held_out_evidence
 from voxshift.backend.fitted import Backend
 from voxshift.backend.fusion import Fused
 from voxshift.backend.state import ADAPT, GUESSED, State
 from voxshift.backend.step import Phase, Step
-from voxshift.calibration.fitting import calibration_from
+from voxshift.calibration.fitting import Guess, calibration_from
 from voxshift.calibration.model import Calibration, calibration_note
-from voxshift.calibration.quality import Term
+from voxshift.calibration.quality import Term, as_terms
 from voxshift.data import Embeddings, Strings
 from voxshift.data.labels import encode
 from voxshift.scoring.clustering import cluster
+from voxshift.scoring.plda import Plda
 
 FEWEST_LABELLED = 6  # speakers with two or more recordings; with fewer, clusters are used as well
 FEWEST_RECORDINGS = 10
@@ -28,7 +29,8 @@ class Calibrate(Step):
     """Turns scores into log-likelihood ratios by prior-weighted logistic regression on in-domain trials.
 
     The trials are made from speaker labels or, without them, from clusters (Shon and Ko, 2017), and each is scored
-    by a back end adapted without its speakers: see `backend.evidence` and `calibration.fitting`.
+    by a back end adapted without its speakers: see `backend.evidence` and `calibration.fitting`. Clusters gather
+    recordings of one channel or word, so with them the term `conditions` joins any others.
     """
 
     name = "calibrate"
@@ -42,9 +44,8 @@ class Calibrate(Step):
     def fit(self, state: State) -> State:
         data = state.inputs(self.data)
 
-        def refit(ids: Strings) -> Scoring:
-            backend = state.refit(self.data[0], ids) if state.refit else state.backend
-            return lambda trials: backend.uncalibrated(trials, self.quality)
+        def refit(ids: Strings) -> Backend:
+            return state.refit(self.data[0], ids) if state.refit else state.backend
 
         calibration = self.fitted(data, state.backend, refit, state.rng())
         state = replace(state, backend=replace(state.backend, calibration=calibration))
@@ -59,10 +60,13 @@ class Calibrate(Step):
         speakers = encode(np.where(data.label(GUESSED) == "", data.label("speaker"), ""))[0]
         unknown = speakers < 0
         guessing = unknown.any() and np.count_nonzero(np.bincount(speakers[~unknown]) > 1) < FEWEST_LABELLED
+        terms, guess = self.quality, None
         if guessing:
-            clusters = cluster(backend.views(data.vectors[unknown]), [_LEVEL], rng)[0]
+            clusters = cluster(backend.views(data.vectors[unknown]), [_LEVEL], rng, relative=True)[0]
             speakers[unknown] = speakers.max() + 1 + clusters
-        evidence = held_out_evidence(data, speakers, refit, rng)
-        if evidence is None:
-            return None
-        return calibration_from(evidence, self.quality, self.prior, rng, guessed_from=len(data) if guessing else 0)
+            first, votes = (backend.parts[0][1], backend.votes) if isinstance(backend, Fused) else (backend, None)
+            guess = Guess(len(data), votes)
+            if terms and isinstance(first.scorer, Plda):
+                terms = as_terms([*terms, "conditions"])
+        evidence = held_out_evidence(data, speakers, refit, terms, rng)
+        return calibration_from(evidence, terms, self.prior, rng, guess) if evidence else None

@@ -7,7 +7,7 @@ import numpy as np
 from voxshift.backend.state import ADAPT, State
 from voxshift.backend.step import Phase, Step
 from voxshift.compute.arrays import Floats, Integers, group_sums
-from voxshift.scoring.clustering import cluster
+from voxshift.scoring.clustering import View, cluster
 from voxshift.scoring.cosine import Cosine
 
 _LEVELS = tuple(np.arange(0.5, 4.01, 0.25).tolist())
@@ -35,7 +35,7 @@ class ClusterSpeakers(Step):
         if not len(vectors):
             return state
         levels = _LEVELS if self.level is None else (self.level,)
-        cuts = cluster([(state.backend.scorer, vectors)], levels, state.rng())
+        cuts = cluster([View(state.backend.scorer, vectors)], levels, state.rng())
         directions = Cosine().test(vectors - vectors.mean(axis=0))
         best = int(np.argmax([silhouette(directions, own) for own in cuts]))
         note = (
