@@ -85,7 +85,7 @@ def features(bench):
             "Kaldi",
             theirs,
             2,
-            frames * 2 * 200 * 236,
+            frames * 2 * (2 * 100 + 23) * 118,
         )
 
 

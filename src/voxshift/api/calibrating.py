@@ -82,7 +82,9 @@ def calibrate(
             step = Calibrate(prior=Cost(prior).prior, quality=terms)
             shares = [own for _, own in system.shares(vectors)] if system.router else [vectors]
             found = [
-                step.fitted(own, unit, partial(_unchanged, unit), rng)
+                step.fitted(
+                    own, unit, partial(_unchanged, unit), rng, trained=system.branches[0].base.train is not None
+                )
                 for unit, own in zip(system.units, shares, strict=True)
             ]
     if not all(found):

@@ -60,4 +60,5 @@ def fit_together(
     def refit(ids: Strings) -> Fused:
         return Fused(tuple((member.columns, refitted(member.start, member.steps, ADAPT, ids)) for member in members))
 
-    return states, calibrate.fitted(data.labelled(states[0].others[ADAPT].labels), together(), refit, rng)
+    labelled = data.labelled(states[0].others[ADAPT].labels)
+    return states, calibrate.fitted(labelled, together(), refit, rng, trained=states[0].train is not None)

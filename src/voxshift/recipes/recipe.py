@@ -61,7 +61,7 @@ class Subsystem:
         tables = {name: asdict(getattr(self, name)) for name in TABLES}
         if Path(self.network.targets).exists():  # a model keeps no path
             tables["network"]["targets"] = "a local model"
-        return {**tables, "backend": [{"step": step.name, **asdict(step)} for step in self.backend], "vote": self.vote}
+        return {"vote": self.vote, **tables, "backend": [{"step": step.name, **asdict(step)} for step in self.backend]}
 
 
 @dataclass(frozen=True)

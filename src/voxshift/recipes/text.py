@@ -117,7 +117,7 @@ def as_toml(table: Mapping[str, Any], prefix: str = "") -> str:
         return "".join(f"{key} = {text(value)}\n" for key, value in values.items() if value is not None)
 
     plain = {key: own for key, own in table.items() if key != "backend" and not isinstance(own, Mapping)}
-    sections = [assignments(plain)] if plain else []
+    sections = [(f"[{prefix[:-1]}]\n" if prefix else "") + assignments(plain)] if plain else []
     sections += [f"[{prefix}{key}]\n{assignments(table[key])}" for key in _TABLES if key in table]
     sections += [f"[[{prefix}backend]]\n{assignments(step)}" for step in table["backend"]]
     sections += [as_toml(own, f"subsystems.{text(name)}.") for name, own in table.get("subsystems", {}).items()]

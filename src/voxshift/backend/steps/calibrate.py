@@ -47,14 +47,17 @@ class Calibrate(Step):
         def refit(ids: Strings) -> Backend:
             return state.refit(self.data[0], ids) if state.refit else state.backend
 
-        calibration = self.fitted(data, state.backend, refit, state.rng())
+        calibration = self.fitted(data, state.backend, refit, state.rng(), trained=state.train is not None)
         state = replace(state, backend=replace(state.backend, calibration=calibration))
         return state.noting(calibration_note(calibration))
 
     def fitted(
-        self, data: Embeddings, backend: Backend | Fused, refit: Refit, rng: np.random.Generator
+        self, data: Embeddings, backend: Backend | Fused, refit: Refit, rng: np.random.Generator, *, trained: bool
     ) -> Calibration | None:
-        """`backend` clusters the data if its labels are too few."""
+        """`backend` clusters the data if its labels are too few.
+
+        Unless it was `trained` on real speakers, it cannot tell conditions from voices, and clusters go uncorrected.
+        """
         if len(data) < FEWEST_RECORDINGS:
             return None
         speakers = encode(np.where(data.label(GUESSED) == "", data.label("speaker"), ""))[0]
@@ -62,11 +65,10 @@ class Calibrate(Step):
         guessing = unknown.any() and np.count_nonzero(np.bincount(speakers[~unknown]) > 1) < FEWEST_LABELLED
         terms, guess = self.quality, None
         if guessing:
-            clusters = cluster(backend.views(data.vectors[unknown]), [_LEVEL], rng, relative=True)[0]
-            speakers[unknown] = speakers.max() + 1 + clusters
             first, votes = (backend.parts[0][1], backend.votes) if isinstance(backend, Fused) else (backend, None)
-            guess = Guess(len(data), votes)
-            if terms and isinstance(first.scorer, Plda):
-                terms = as_terms([*terms, "conditions"])
+            corrects = trained and bool(terms) and isinstance(first.scorer, Plda)
+            clusters = cluster(backend.views(data.vectors[unknown]), [_LEVEL], rng, relative=corrects)[0]
+            speakers[unknown] = speakers.max() + 1 + clusters
+            terms, guess = as_terms([*terms, "conditions"]) if corrects else terms, Guess(len(data), votes)
         evidence = held_out_evidence(data, speakers, refit, terms, rng)
         return calibration_from(evidence, terms, self.prior, rng, guess) if evidence else None
