@@ -14,10 +14,18 @@ from common import sampled, seconds, voxshift, write_trials
 import voxshift as api
 from voxshift.backend.state import State
 from voxshift.backend.steps import STEPS
+from voxshift.compute.em import total_of
+from voxshift.compute.parallel import each
+from voxshift.data import Features, Stats
+from voxshift.features import FeatureSettings
+from voxshift.gmm.factors import FactorModel
+from voxshift.gmm.training import UbmSettings, train_ubm
 from voxshift.io.audio import read_wave
 from voxshift.io.data import read_data
 from voxshift.io.embeddings import read_embeddings, write_embeddings
 from voxshift.io.pairs import read_scores, read_trials
+from voxshift.system.corpus import GROUP_RECORDINGS, Corpus
+from voxshift.system.work import Work
 
 
 def show(name, run):
@@ -80,6 +88,28 @@ def auto(data, folder):
     adapt, second = written(folder, "adapt", sampled(100_000, 256, "a", 0.3))
     run = voxshift("train", train, "--adapt", adapt, *first, *second, "-o", folder / "m")
     show("`auto` on 500,000 training and 100,000 adaptation vectors of 256", run)
+
+
+def costs(data, folder):
+    """What each stage of a 2048x60x600 system costs, for recordings of several minutes."""
+    listed, settings = read_data(data / "train/clean.tsv"), FeatureSettings()
+    corpus = Corpus.of(listed, Work.at(folder / "work"))
+    hours = corpus.audio.seconds.sum() / 3600
+    print(f"| Features, an hour | {seconds(lambda: corpus.prepare(settings), 1) / hours:.2f} s | |")
+    shards = [corpus.features(rows, settings) for rows in corpus.shards()]
+    ubm = train_ubm(shards, UbmSettings(gaussians=2048, frames_per_gaussian=200), np.random.default_rng(0))
+    whole = [Features(own.frames, np.array([len(own.frames)])) for own in shards]
+    print(f"| Statistics, an hour | {seconds(lambda: list(each(ubm.collect, whole)), 1) / hours:.2f} s | |")
+    stats = Stats.join([ubm.collect(own) for own in whole[:8]] * (GROUP_RECORDINGS // 8))
+    model = FactorModel(np.random.default_rng(0).standard_normal((2048, 60, 600), np.float32) / 30)
+    print(f"| Preparing the extractor | {seconds(lambda: model.factors(stats.take(slice(1))), 1):.1f} s | |")
+    totals, count = [], 4 * len(stats)
+    extraction = seconds(lambda: list(each(model.factors, [stats] * 4)), 1)
+    expectation = seconds(lambda: totals.append(total_of(model.statistics, [stats] * 4)), 1)
+    print(f"| An i-vector | {1000 * extraction / count:.1f} ms | |")
+    print(f"| E-step, a recording | {1000 * expectation / count:.1f} ms | |")
+    size = totals[0].weighted.value.nbytes + totals[0].cross.value.nbytes
+    print(f"| M-step, and its sums | {seconds(lambda: model.update(totals[0]), 1):.1f} s | {size / 1e9:.2f} GB |")
 
 
 def verification(data, folder):
@@ -161,7 +191,7 @@ def _commands(folder, train, adapt, bare, scale):
     return works | {f"reading {path.name}": lambda path=path, read=read: read(path) for path, read in readers.items()}
 
 
-PARTS = {work.__name__: work for work in (recordings, extractor, trials, auto, verification, features)}
+PARTS = {work.__name__: work for work in (recordings, extractor, trials, auto, costs, verification, features)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -168,6 +168,7 @@ def extractor(bench, gaussians, size, rank, theirs_count):
     """Kaldi's time for an utterance is the difference between a run on some and a run on one, in each of two jobs.
 
     Its accumulators leave out the variances and the objective, and go to /dev/null, all of which is in its favour.
+    Ours is the whole time of 2,048 utterances, the making of the accumulators included.
     """
     model, frames = mixture(bench, gaussians, size)
     archive(bench, "many", frames[: theirs_count * UTTERANCE])
@@ -195,10 +196,11 @@ def extractor(bench, gaussians, size, rank, theirs_count):
 
     best = model.best(frames[: 256 * UTTERANCE], 3)
     shard = Features(frames[: len(best)], np.full(256, UTTERANCE), None, best, np.full(best.shape, 1 / 3, np.float32))
-    aligner, shards = Borrowed(None, FullGmm.of_diagonal(model)), [shard] * 4
+    aligner, shards = Borrowed(None, FullGmm.of_diagonal(model)), [shard] * 8
     factors = FactorModel(np.random.default_rng(0).standard_normal((gaussians, size, rank), np.float32) / 30)
+    count = 256 * len(shards)
     name, products = f"{gaussians}x{size}x{rank}", gaussians * rank * (rank + 2 * size)
-    ours = seconds(lambda: list(each(lambda own: factors.factors(aligner.collect(own)), shards)), 2) / 1024
+    ours = seconds(lambda: list(each(lambda own: factors.factors(aligner.collect(own)), shards)), 2) / count
     yield Row(
         f"i-vector from posteriors, {name}",
         ours,
@@ -208,9 +210,12 @@ def extractor(bench, gaussians, size, rank, theirs_count):
         products + rank**3 / 3,
     )
     totals = []
-    ours = (
-        seconds(lambda: totals.append(total_of(lambda own: factors.statistics(aligner.collect(own)), shards)), 1) / 1024
-    )
+
+    def accumulated():
+        totals.clear()
+        totals.append(total_of(lambda own: factors.statistics(aligner.collect(own)), shards))
+
+    ours = seconds(accumulated, 2) / count
     yield Row(
         f"Extractor E-step, an utterance, {name} (Kaldi: {memory:.1f} GB a job)",
         ours,
