@@ -10,7 +10,7 @@ from voxshift.features.context import Timeline, sliding_normalise, warp, with_de
 from voxshift.features.settings import FeatureSettings
 from voxshift.features.spectrum import static_features
 
-_BATCH_FRAMES = 14000  # keeps a batch's intermediate arrays in the cache
+_BATCH_FRAMES = 6600  # keeps a batch's intermediate arrays in the cache
 
 
 def compute_features(waves: Sequence[Floats], settings: FeatureSettings, speech: Sequence[Mask] = ()) -> Features:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from voxshift.compute.arrays import Array, Floats, Integers, blocks, for_device, namespace, put, transposed
+from voxshift.compute.arrays import Array, Floats, Integers, blocks, for_device, namespace, put, rows_of, transposed
 from voxshift.errors import VoxshiftError
 from voxshift.features.settings import FeatureSettings
 
@@ -25,14 +25,12 @@ def static_features(waves: Sequence[Floats], settings: FeatureSettings) -> tuple
     hops, (*spectral, cosines), span = put(samples), map(put, _matrices(settings)), -(-settings.frame // settings.hop)
     xp, parts = namespace(hops), blocks(len(hops) - span + 1, for_device(_BLOCK))
     powers = xp.concat([_powers(hops[own.start : own.stop + span - 1], settings, *spectral) for own in parts], axis=1)
-    logs = xp.log(xp.maximum(xp.take(powers, put(places), axis=1) * _FULL_SCALE**2, put(_FLOOR)))
-    log_bands, log_energy = logs[1:].T, logs[0]
-    if settings.kind == "fbank":
-        return log_bands, log_energy, lengths
-    cepstra = log_bands @ cosines
-    if settings.energy:
-        cepstra[:, 0] = log_energy
-    return cepstra, log_energy, lengths
+    powers *= _FULL_SCALE**2
+    logs, rows = xp.log(xp.maximum(powers, put(_FLOOR))), put(places)
+    values = logs[1:].T if settings.kind == "fbank" else logs[1:].T @ cosines
+    if settings.kind == "mfcc" and settings.energy:
+        values[:, 0] = logs[0]
+    return rows_of(values, rows), rows_of(logs[0], rows), lengths
 
 
 def _end_to_end(waves: Sequence[Floats], settings: FeatureSettings) -> tuple[Floats, Integers, Integers]:
