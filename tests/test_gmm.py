@@ -5,6 +5,7 @@ from scipy.stats import norm
 
 from voxshift import VoxshiftError
 from voxshift.compute.em import run_em
+from voxshift.compute.parallel import Lazy
 from voxshift.data import Features
 from voxshift.gmm.diagonal import DiagonalGmm
 from voxshift.gmm.training import UbmSettings, train_ubm
@@ -43,6 +44,18 @@ def test_training_reaches_the_likelihood_of_the_true_mixture(truth, rng):
     model, unseen = train_ubm(shards, UbmSettings(gaussians=6), rng), truth.sample(5000, rng)
     assert model.means.shape == (6, 5)
     assert (truth.statistics(unseen).log_likelihood - model.statistics(unseen).log_likelihood) / 5000 < 0.03
+
+
+def test_a_huge_corpus_is_sampled_from_some_of_its_shards(rng):
+    reads = []
+
+    def shard(index):
+        reads.append(index)
+        return Features(np.full((100, 1), index, np.float32), np.array([100]))
+
+    model = train_ubm(Lazy(shard, range(2000)), UbmSettings(gaussians=1, frames_per_gaussian=200), rng)
+    assert len(reads) < 2000 + 210  # each is counted, and then 200 are drawn from
+    assert model.means[0, 0] == pytest.approx(1000, abs=150)
 
 
 def test_too_little_speech_is_refused(truth, rng):

@@ -81,10 +81,9 @@ def calibrate(
         else:
             step = Calibrate(prior=Cost(prior).prior, quality=terms)
             shares = [own for _, own in system.shares(vectors)] if system.router else [vectors]
+            trained = system.branches[0].base.train is not None
             found = [
-                step.fitted(
-                    own, unit, partial(_unchanged, unit), rng, trained=system.branches[0].base.train is not None
-                )
+                step.fitted(own, unit, partial(_unchanged, unit), rng, trained=trained)
                 for unit, own in zip(system.units, shares, strict=True)
             ]
     if not all(found):

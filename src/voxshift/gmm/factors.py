@@ -110,7 +110,8 @@ def principal_start(shards: Sequence[Stats], rank: int, rng: np.random.Generator
     Supervectors are f_c / sqrt(n_c + r): their noise is then about equal in every coordinate.
     """
     _, gaussians, dimension = shards[0].offsets.shape
-    counts = np.concatenate(list(each(lambda stats: stats.counts, shards)))
+    counts = sum(each(lambda stats: np.append(stats.counts.sum(axis=0, dtype=float), len(stats)), shards), np.zeros(1))
+    recordings, usual = float(counts[-1]), (counts[:-1] / counts[-1]).astype(np.float32)
 
     def times_covariance(basis: Floats) -> Floats:
         on_device = put(basis)
@@ -120,8 +121,8 @@ def principal_start(shards: Sequence[Stats], rank: int, rng: np.random.Generator
             vectors = namespace(scales).reshape(put(stats.offsets) * scales[:, :, None], (len(stats), -1))
             return _Projection(0, len(stats), Product(vectors, vectors @ on_device))
 
-        return total_of(project, shards).image.value / len(counts)
+        return total_of(project, shards).image.value / recordings
 
     variances, axes = leading_axes(times_covariance, gaussians * dimension, rank, _START_PASSES, rng)
     loadings = (axes * np.sqrt(variances, dtype=np.float32)).reshape(gaussians, dimension, rank)
-    return FactorModel(loadings / np.sqrt(counts.mean(axis=0) + _START_RELEVANCE)[:, None, None])
+    return FactorModel(loadings / np.sqrt(usual + _START_RELEVANCE)[:, None, None])

@@ -23,6 +23,7 @@ _GROWING_FRAMES = 400  # for each Gaussian, until the mixture has its full size
 _GROWING_ITERATIONS = 5
 _SPLIT_DISTANCE = 0.25  # standard deviations in each dimension
 _FEWEST_FRAMES = 10  # for each Gaussian
+_MOST_READ = 100  # frames for each one that is drawn: of a larger corpus, only some shards are read
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,15 @@ def train_ubm(
 def _draw(shards: Sequence[Features], count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` frames in random order, so that every prefix is a fair sample."""
     sizes = np.array(list(each(lambda shard: len(shard.frames), shards)))
+    if sizes.sum() > _MOST_READ * count:
+        order = rng.permutation(len(sizes))
+        sizes[order[1 + np.searchsorted(np.cumsum(sizes[order]), _MOST_READ * count) :]] = 0
     quotas = np.minimum(sizes, np.ceil(sizes * count / sizes.sum()).astype(int))
     slots = np.split(rng.permutation(quotas.sum()), np.cumsum(quotas)[:-1])
     frames = np.empty((quotas.sum(), shards[0].frames.shape[1]), np.float32)
-    for shard, size, own in zip(shards, sizes, slots, strict=True):
-        frames[own] = shard.frames[np.sort(rng.choice(size, len(own), replace=False))]
+    for index in np.flatnonzero(sizes).tolist():
+        chosen = rng.choice(sizes[index], quotas[index], replace=False)
+        frames[slots[index]] = shards[index].frames[np.sort(chosen)]
     return frames
 
 

@@ -11,13 +11,15 @@ from voxshift.recipes.recipe import Recipe, Subsystem
 from voxshift.system.corpus import GROUP_RECORDINGS
 
 _BASE = 350e6  # the interpreter, the libraries and a back end
+_COPIES_AN_HOUR = 3600  # if each lasts only a second
 _LIST_BYTES = 1500  # for each recording's id, path and labels
 
 
 def jobs_within(memory: str | float | None, recipe: Recipe, pools: Mapping[str, Segments]) -> int:
     """The most threads that fit the budget: gigabytes, or text such as `2GB`. By default it is the machine's memory."""
     budget = _machine() if memory is None else _bytes(memory)
-    count = sum(len(own) * (1 + recipe.simulation.copies * (name == "train")) for name, own in pools.items())
+    copies = recipe.simulation.copies * len(pools.get("train", ()))
+    count = sum(map(len, pools.values())) + min(copies, round(_COPIES_AN_HOUR * recipe.simulation.hours))
     kept = sum(12 * count * _dimension(plan) for plan in recipe.plans) + _LIST_BYTES * count
     model, job = (max(own) for own in zip(*map(_needs, recipe.plans), strict=True))
     if (least := _BASE + kept + model + job) > budget:

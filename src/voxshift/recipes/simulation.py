@@ -11,6 +11,7 @@ from voxshift.compute.arrays import Integers
 from voxshift.compute.parallel import each
 from voxshift.data.labels import encode
 from voxshift.errors import VoxshiftError
+from voxshift.io.posteriors import COLUMNS
 from voxshift.recipes.recipe import Recipe
 from voxshift.system.corpus import Corpus
 
@@ -28,7 +29,8 @@ def with_simulation(corpora: Mapping[str, Corpus], recipe: Recipe) -> tuple[Mapp
     if matcher is None:
         return corpora, ("no channel was simulated: there is too little audio to measure one",)
     settings, speakers = recipe.simulation, encode(train.segments.label("speaker"))[0]
-    speeds = np.resize(settings.speeds, settings.copies)
+    timed = any(name in train.segments.labels for name in COLUMNS)  # labels of frames fit no other speed
+    speeds = np.resize(1.0 if timed else settings.speeds, settings.copies)
     rows = np.concatenate([_order(speakers, speed, rng) for speed in speeds])
     speeds = np.repeat(speeds, len(speakers))
     rows = rows[np.cumsum(train.audio.seconds[rows]) <= 3600 * settings.hours]
