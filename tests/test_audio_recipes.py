@@ -80,9 +80,13 @@ def test_users_posteriors_align_the_frames(column, voices, model, tmp_path):
             np.save(tmp_path / f"{name}.npy", posteriors if column == "posteriors" else posteriors.argmax(axis=1))
             lines.append(f"{name}\t{path}\t{speaker}\t{name}.npy\n")
         (tmp_path / f"{part}.tsv").write_text("".join(lines))
-    settings = {**TINY, "ubm.kind": "borrowed", "ubm.given": True, "simulation.copies": 1, "simulation.speeds": [1.2]}
+    copied = {**TINY, "simulation.copies": 1, "simulation.speeds": [1.2]}  # which no posteriors fit
+    unaligned = voxshift.train(
+        tmp_path / "train.tsv", adapt=voices / "adapt.tsv", recipe="ivector-small", settings=copied
+    )
+    assert "copies of training recordings" in unaligned.notes[0]
     system = voxshift.train(
-        tmp_path / "train.tsv", adapt=tmp_path / "eval.tsv", recipe="ivector-small", settings=settings
+        tmp_path / "train.tsv", recipe="ivector-small", settings={**TINY, "ubm.kind": "borrowed", "ubm.given": True}
     )
     assert voxshift.evaluate(scored(system, voices, data=tmp_path / "eval.tsv")).eer_percent < 35
     with pytest.raises(VoxshiftError, match="needs frame posteriors"):

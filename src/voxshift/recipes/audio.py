@@ -7,6 +7,7 @@ from voxshift.backend.state import ADAPT, TRAIN
 from voxshift.data import Embeddings, Segments
 from voxshift.data.labels import encode
 from voxshift.errors import VoxshiftError
+from voxshift.io.posteriors import COLUMNS
 from voxshift.recipes.front import FrontTrainer
 from voxshift.recipes.needs import check_needs
 from voxshift.recipes.recipe import Recipe
@@ -35,10 +36,16 @@ def train_on_audio(
     if network is None and any(plan.extractor.kind == "pretrained" for plan in recipe.plans):
         raise VoxshiftError("this recipe uses a pretrained network: give --extractor or --embeddings")
     check_needs(recipe, pools, audio=True)
+    if not any(plan.ubm.given for plan in recipe.plans):
+        pools = {name: _without_posteriors(segments) for name, segments in pools.items()}
     real = {name: Corpus.of(segments, work) for name, segments in pools.items()}
     pooled, remarks = with_simulation(real, recipe)
     system = _fused(recipe, real, pooled, network, work) if recipe.subsystems else _routed(recipe, pooled, work)
     return replace(system, remarks=remarks)
+
+
+def _without_posteriors(segments: Segments) -> Segments:
+    return replace(segments, labels={name: own for name, own in segments.labels.items() if name not in COLUMNS})
 
 
 def _routed(recipe: Recipe, corpora: Mapping[str, Corpus], work: Work) -> System:
@@ -73,6 +80,7 @@ def _fused(
         elif keys[-1] not in made:
             trainer = FrontTrainer(plan, corpora, work, recipe.seed)
             made[keys[-1]] = (own := trainer.front()), trainer.vectors(own)
+            work.release_frames()
         states.append(trained_base(plan, made[keys[-1]][1], recipe.seed, made[keys[-1]][0]))
 
     fronts = tuple(front for front, _ in made.values())

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from voxshift.compute.em import Checkpoint
+from voxshift.data import Features, Stats
 from voxshift.errors import VoxshiftError
 from voxshift.io.files import PathLike, atomic
 from voxshift.system.codec import fingerprint, flatten, restore
@@ -54,6 +55,10 @@ class Work:
     def steps(self, key: str) -> Checkpoint:
         """Checkpoints within the making of one result, so that a killed run loses only the iteration that it was in."""
         return lambda name, make: self.cached(fingerprint(key, name), make, keep=self.folder is not None)
+
+    def release_frames(self) -> None:
+        """Free the features and statistics that are held in memory. They can be made again."""
+        self._memory = {key: own for key, own in self._memory.items() if not isinstance(own, Features | Stats)}
 
     def _load(self, key: str) -> Any:
         if self.folder is None:
