@@ -11,6 +11,7 @@ from helpers import TINY
 
 import voxshift
 from voxshift import VoxshiftError
+from voxshift.system.work import Work
 
 
 def scores_of(model, voices):
@@ -37,6 +38,16 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_model(voices, m
         assert process.returncode in (0, -9)
     assert kills >= 3
     np.testing.assert_array_equal(scores_of(tmp_path / "m", voices), scores_of(model, voices))
+
+
+def test_a_stored_result_is_reused_unless_it_was_cut_short(tmp_path):
+    work, value = Work.at(tmp_path), (np.arange(12.0).reshape(3, 4).T, np.empty((0, 5), "f4"), np.array([True, False]))
+    work.cached("key", lambda: value)
+    for found, expected in zip(work.cached("key", pytest.fail), value, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:-9])
+    assert work.cached("key", lambda: "made again") == "made again"
 
 
 def test_a_cluster_gives_the_local_scores_and_survives_a_lost_worker(voices, model, tmp_path):

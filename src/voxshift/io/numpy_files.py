@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 import tokenize
 import warnings
 import zipfile
@@ -24,6 +25,7 @@ _BLOCK = 1 << 24
 _LONGEST_HEADER = 1 << 14
 _ID_LISTS = ("{}.ids", "{}.txt", "{}.list", "{}_ids.txt", "ids.txt")
 _DAMAGE = (ValueError, TypeError, EOFError, SyntaxError, OverflowError, RuntimeError, tokenize.TokenError)
+_one_header = threading.Lock()  # neither `ast` on Python 3.11 nor the warning filters are safe across threads
 
 
 def read_npz(path: PathLike) -> Embeddings:
@@ -87,7 +89,7 @@ def load_array(path: PathLike) -> NDArray[Any]:
 def _array(file: IO[bytes]) -> NDArray[Any]:
     head = io.BytesIO(file.read(_LONGEST_HEADER))
     old = np.lib.format.read_magic(head) == (1, 0)
-    with warnings.catch_warnings(action="ignore"):  # about the style of the header
+    with _one_header, warnings.catch_warnings(action="ignore"):  # about the style of the header
         shape, fortran, kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
             head
         )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from voxshift.system.codec import fingerprint, flatten, restore
 
 _Value = TypeVar("_Value")
 _SUFFIX = ".voxwork"
-_EDITION = 2  # raise it when the code makes something else under the same key, so that no older result is reused
+_EDITION = 3  # raise it when the code makes something else under the same key, so that no older result is reused
 
 
 class Work:
@@ -65,9 +66,10 @@ class Work:
             return self._memory.get(key)
         try:
             with _file(self.folder, key).open("rb") as file:
-                tree, names = json.loads(file.readline())
-                return restore(tree, {name: np.load(file, allow_pickle=False) for name in names})
-        except (FileNotFoundError, ValueError, EOFError):  # a power cut can leave a short file
+                tree, layout = json.loads(file.readline())
+                arrays = {name: np.fromfile(file, kind, prod(shape)).reshape(shape) for name, kind, shape in layout}
+                return restore(tree, arrays)
+        except (FileNotFoundError, ValueError):  # a power cut can leave a short file
             return None
 
     def _save(self, key: str, value: Any) -> None:
@@ -75,10 +77,12 @@ class Work:
             self._memory[key] = value
             return
         tree, arrays = flatten(value)
+        # Not .npy: its headers are read by `ast`, which can fail on Python 3.11 when several threads use it.
+        layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
         with atomic(_file(self.folder, key), durable=False) as file:
-            file.write(json.dumps([tree, list(arrays)]).encode() + b"\n")
+            file.write(json.dumps([tree, layout]).encode() + b"\n")
             for array in arrays.values():
-                np.save(file, array, allow_pickle=False)
+                array.tofile(file)
 
 
 def _file(folder: Path, key: str) -> Path:
