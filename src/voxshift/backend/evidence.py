@@ -10,7 +10,7 @@ import numpy as np
 
 from voxshift.backend.fitted import Backend
 from voxshift.backend.fusion import Fused
-from voxshift.backend.pairs import PERSON, balanced_rows, realistic_pairs, speaker_folds
+from voxshift.backend.pairs import PERSON, balanced_rows, by_speaker, realistic_pairs, speaker_folds
 from voxshift.calibration.model import Evidence
 from voxshift.calibration.quality import Term
 from voxshift.compute.arrays import Integers
@@ -39,7 +39,7 @@ def held_out_evidence(
     for _ in range(0 if voices < 2 else 2 if voices < _FEW_SPEAKERS else 1):
         count = min(_FOLDS, voices // 2)
         folds = speaker_folds(people, count, rng)
-        order = np.argsort(rng.permutation(voices + 1)[people], kind="stable")
+        order = by_speaker(people, rng)
         for fold in range(count):
             rest = order[folds[order] != fold][:_MOST_REFIT_ROWS] if count > 1 else order
             held = balanced_rows(np.where(folds == fold, speakers, -1), _HELD_OUT_ROWS, rng)

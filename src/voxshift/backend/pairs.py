@@ -45,6 +45,11 @@ def balanced_rows(speakers: Integers, limit: int, rng: np.random.Generator) -> I
     return rows[np.arange(len(rows)) - firsts[owner] < _MOST_PER_SPEAKER][:limit]
 
 
+def by_speaker(speakers: Integers, rng: np.random.Generator) -> Integers:
+    """All rows, with whole speakers in random order. The unlabelled rows count as one more."""
+    return np.argsort(rng.permutation(speakers.max() + 2)[speakers], kind="stable")
+
+
 def speaker_folds(speakers: Integers, folds: int, rng: np.random.Generator) -> Integers:
     """A fold for each labelled row, and -1 for the others. Speakers are dealt out by size, so folds are alike."""
     counts = np.bincount(speakers[speakers >= 0])

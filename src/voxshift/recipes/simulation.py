@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from voxshift.backend.pairs import by_speaker
 from voxshift.backend.state import ADAPT, TRAIN
 from voxshift.channels.estimation import Matcher, Profile
 from voxshift.compute.arrays import Integers
@@ -41,9 +42,7 @@ def with_simulation(corpora: Mapping[str, Corpus], recipe: Recipe) -> tuple[Mapp
 
 def _order(speakers: Integers, speed: float, rng: np.random.Generator) -> Integers:
     """All rows, shuffled. The new speakers of another speed stay whole, so that a limit leaves each several rows."""
-    if speed == 1:
-        return rng.permutation(len(speakers))
-    return np.argsort(rng.permutation(speakers.max() + 2)[speakers], kind="stable")
+    return rng.permutation(len(speakers)) if speed == 1 else by_speaker(speakers, rng)
 
 
 def matched_channels(source: Corpus, target: Corpus, rate: int, rng: np.random.Generator) -> Matcher | None:

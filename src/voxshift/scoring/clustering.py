@@ -56,11 +56,10 @@ def cluster(
         for view, norm in zip(views, norms, strict=True):
             scores += view.weight / sum(own.weight for own in views) * standardised(view, norm, rows)
         similarities = squareform(scores + scores.T, checks=False) / 2
-        np.fill_diagonal(scores, -np.inf)
-        top, scale = (
-            similarities.max(),
-            np.clip(np.median(scores.max(axis=1)) / _USUAL_NEAREST, 1, 2 if relative else 1),
-        )
+        top, scale = similarities.max(), 1.0
+        if relative:
+            np.fill_diagonal(scores, -np.inf)
+            scale = float(np.clip(np.median(scores.max(axis=1)) / _USUAL_NEAREST, 1, 2))
         tree = linkage(top - similarities, "average")
         return np.array([fcluster(tree, top - scale * level, "distance") - 1 for level in levels])
 
